@@ -1,0 +1,5 @@
+"""Typed settings: the sections that all methods share, and how YAML fills them."""
+
+from jaxsent.config.schema import Config, DataConfig, EngineConfig, TrainConfig, setting
+
+__all__ = ["Config", "DataConfig", "EngineConfig", "TrainConfig", "setting"]

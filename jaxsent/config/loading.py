@@ -1,0 +1,129 @@
+"""From a YAML file and `key=value` overrides to a checked config, and back to YAML."""
+
+import dataclasses
+import json
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from jaxsent.config.schema import Config, settings
+from jaxsent.errors import UserError, suggest
+
+C = TypeVar("C", bound=Config)
+Values = dict[str, Any]
+"""Settings by dotted key."""
+
+_PACKAGE = Path(__file__).parents[1]
+# A wheel carries the folder inside the package; a checkout has it alongside.
+_FOLDER = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
+
+
+def shipped() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(_FOLDER.glob("*.yaml"))}
+
+
+def flatten(tree: Mapping[str, Any], prefix: str = "") -> Values:
+    values: Values = {}
+    for key, value in tree.items():
+        if isinstance(value, Mapping):
+            values |= flatten(value, f"{prefix}{key}.")
+        else:
+            values[f"{prefix}{key}"] = str(value) if isinstance(value, Path) else value
+    return values
+
+
+def read(name: str | Path, children: tuple[Path, ...] = ()) -> Values:
+    """The settings of a shipped config or a YAML file, over those of its `base`."""
+    folder = children[-1].parent if children else Path()
+    path = shipped().get(str(name), folder / Path(name).expanduser()).resolve()
+    if not path.is_file():
+        raise UserError(f"There is no config or YAML file '{name}'. {suggest(str(name), shipped())}")
+    if path in children:
+        raise UserError(f"{path} is its own base. Remove one of the 'base' keys.")
+    try:
+        tree = yaml.safe_load(path.read_bytes())
+    except yaml.YAMLError as error:
+        raise UserError(f"{name} is not valid YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(tree, dict):
+        raise UserError(f"{name} should hold 'key: value' lines. See `jaxsent configs hatn`.")
+    base = tree.pop("base", None)
+    return (read(str(base), (*children, path)) if base else {}) | flatten(tree)
+
+
+def parse(overrides: Sequence[str]) -> Values:
+    """Read `key=value` arguments. Values stay text until `build` knows their types."""
+    values: Values = {}
+    for override in overrides:
+        key, equals, text = override.partition("=")
+        if not (key and equals and text):
+            raise UserError(f"'{override}' should be KEY=VALUE, with no spaces, as in seed=1.")
+        if text.startswith("[") and text.endswith("]"):
+            values[key] = [item.strip(" '\"") for item in text[1:-1].split(",")]
+        else:
+            values[key] = None if text.casefold() in ("null", "none") else text
+    return values
+
+
+def build(schema: type[C], values: Values) -> C:
+    """Fill `schema`, refusing unknown keys, wrong types and values out of range."""
+    known = [key for key, _, _ in settings(schema())]
+    tree = OmegaConf.structured(schema)
+    for key, value in values.items():
+        if key not in known:
+            alike = [name for name in known if name.split(".")[-1] == key.split(".")[-1]]
+            raise UserError(f"There is no config key '{key}'. {suggest(key, alike or known)}")
+        try:
+            tree = OmegaConf.merge(tree, _nest({key: value}))
+            OmegaConf.select(tree, key, throw_on_missing=True)
+        except OmegaConfBaseException as error:
+            raise UserError(f"{key} cannot be {value!r}: {str(error).splitlines()[0]}") from None
+    config: Any = OmegaConf.to_object(tree)
+    for key, value, entry in settings(config):
+        least, below = entry.metadata.get("least"), entry.metadata.get("below")
+        if isinstance(value, float) and not math.isfinite(value):
+            raise UserError(f"{key} must be a finite number, not {value}.")
+        if None not in (value, least) and value < least:
+            raise UserError(f"{key} must be at least {least}, not {value}.")
+        if None not in (value, below) and value >= below:
+            raise UserError(f"{key} must be below {below}, not {value}.")
+    return config
+
+
+def _nest(values: Values) -> dict[str, Any]:
+    tree: dict[str, Any] = {}
+    for key, value in values.items():
+        *sections, name = key.split(".")
+        node = tree
+        for section in sections:
+            node = node.setdefault(section, {})
+        node[name] = value
+    return tree
+
+
+def local_paths(config: Config) -> Iterator[tuple[str, Path]]:
+    """The keys that name a file or folder on this machine."""
+    for key, value, entry in settings(config):
+        if entry.metadata.get("path") and value and Path(value).expanduser().exists():
+            yield key, Path(value).expanduser()
+
+
+def to_values(config: Config) -> Values:
+    return flatten(dataclasses.asdict(config))
+
+
+def to_yaml(config: Config) -> str:
+    """A complete config file, with each key's explanation above it."""
+    lines, section = [], [""]
+    for key, value, entry in sorted(settings(config), key=lambda item: "." in item[0]):
+        *parents, name = key.split(".")
+        if parents and parents != section:
+            lines += ["", *(f"{'  ' * depth}{parent}:" for depth, parent in enumerate(parents))]
+        section, indent = parents, "  " * len(parents)
+        lines += [f"{indent}# {entry.metadata['doc']}"] if "doc" in entry.metadata else []
+        lines += [f"{indent}{name}: {json.dumps(value, ensure_ascii=False)}"]
+    return "\n".join(lines) + "\n"

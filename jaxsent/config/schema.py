@@ -1,0 +1,85 @@
+"""The config sections that every method has. A method subclasses `Config` to add its own."""
+
+import dataclasses
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+
+def setting(
+    default: Any,
+    doc: str,
+    *,
+    least: float | None = None,
+    below: float | None = None,
+    path: bool = False,
+) -> Any:
+    """A config key, with the explanation that `jaxsent configs` prints and its valid range.
+
+    A `path` key may name a file. The file's contents then stand for it in a run's identity, and
+    a saved model keeps its name only.
+    """
+    metadata = {"doc": doc, "least": least, "below": below, "path": path}
+    return field(default=default, metadata=metadata)
+
+
+@dataclass(frozen=True)
+class DataConfig:
+    name: str | None = setting(None, "A built-in data set: amazon5 or sample.")
+    source: str | None = setting(None, "Its labelled domain.")
+    target: str | None = setting(None, "The domain to adapt to and test on.")
+    train: str | None = setting(None, "Your labelled file. It replaces the data set.", path=True)
+    dev: str | None = setting(None, "Your dev file; null splits one from train.", path=True)
+    test: str | None = setting(None, "Your labelled file to score at the end.", path=True)
+    unlabelled: str | None = setting(
+        None,
+        "Your file of target texts, or 'test' for the test texts without their labels.",
+        path=True,
+    )
+    text: Any = setting(None, "The text column, or [title,body] to join several; null finds it.")
+    label: str | None = setting(None, "The label column; null finds it.")
+    dev_share: float = setting(0.1, "The share of train that becomes dev.", least=0.001, below=1)
+    drop_overlap: bool = setting(True, "Drop labelled rows that are also in dev or test.")
+
+
+@dataclass(frozen=True)
+class TrainConfig:
+    batch_size: int = setting(50, "Rows from each stream in a step, over all devices.", least=1)
+    epochs: float = setting(10.0, "A stage's length, in passes over the labelled rows.", least=0)
+    min_steps: int = setting(1, "A stage's length when the epochs come to less.", least=1)
+    steps: int | None = setting(None, "A cap on every stage's steps.", least=1)
+    evaluations: int = setting(10, "Evaluations on dev in a stage of full length.", least=1)
+    patience: int = setting(5, "Stop after this many evaluations with no gain.", least=1)
+
+
+@dataclass(frozen=True)
+class EngineConfig:
+    precision: Literal["auto", "float32", "bfloat16"] = setting(
+        "auto", "The type of matrix products; auto is bfloat16 on an accelerator."
+    )
+    chunk: int = setting(32, "The most steps in one call to the device.", least=1)
+    stack: int | None = setting(
+        None, "The most runs in one program; null is one per CPU device, or all.", least=1
+    )
+    checkpoint_seconds: float = setting(
+        30.0, "Save at an evaluation if the last checkpoint is this old.", least=0
+    )
+
+
+@dataclass(frozen=True)
+class Config:
+    method: str = setting("hatn", "The method to train.")
+    seed: int = setting(0, "Seeds weights, sampling and noise.", least=0, below=2**31)
+    data: DataConfig = field(default_factory=DataConfig)
+    train: TrainConfig = field(default_factory=TrainConfig)
+    engine: EngineConfig = field(default_factory=EngineConfig)
+
+
+def settings(section: Any, prefix: str = "") -> Iterator[tuple[str, Any, dataclasses.Field]]:
+    """Every key under `section`, as (dotted name, value, field)."""
+    for entry in dataclasses.fields(section):
+        value = getattr(section, entry.name)
+        if dataclasses.is_dataclass(value):
+            yield from settings(value, f"{prefix}{entry.name}.")
+        else:
+            yield prefix + entry.name, value, entry

@@ -1,0 +1,1 @@
+"""Readers, data sets, vocabularies and sampling, in NumPy alone."""

@@ -1,0 +1,136 @@
+"""Texts with their labels as the user spelled them, from a table or from Python."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxsent.data import tables
+from jaxsent.data.tables.table import as_names
+from jaxsent.errors import UserError
+
+log = logging.getLogger(__name__)
+Label = str | int | float | bool
+MAX_CHARACTERS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Examples:
+    texts: list[str]
+    labels: list[Label | None]
+    """None marks an unlabelled row."""
+    name: str
+    """The file or argument that they came from, for messages."""
+    lines: list[int] | None = None
+
+    def __post_init__(self) -> None:
+        for row, text in enumerate(self.texts):
+            if len(text) > MAX_CHARACTERS:
+                raise UserError(
+                    f"{self.where(row)} is over the limit of {MAX_CHARACTERS:,} characters. Split it."
+                )
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def where(self, row: int) -> str:
+        return f"{self.name}, line {self.lines[row]}" if self.lines else f"{self.name}[{row}]"
+
+    def take(self, rows: Iterable[int]) -> "Examples":
+        rows = list(rows)
+        return Examples(
+            [self.texts[row] for row in rows],
+            [self.labels[row] for row in rows],
+            self.name,
+            self.lines and [self.lines[row] for row in rows],
+        )
+
+    def labelled(self) -> "Examples":
+        """The rows that have both a text and a label. There must be some."""
+        pairs = enumerate(zip(self.texts, self.labels, strict=True))
+        kept = self.take(row for row, (text, label) in pairs if text.strip() and label is not None)
+        if not kept:
+            raise UserError(f"{self.name} has no row with both a text and a label.")
+        if skipped := len(self) - len(kept):
+            log.info("%s: %d of %d rows have no text or no label.", self.name, skipped, len(self))
+        return kept
+
+    def digest(self) -> str:
+        return hashlib.sha256(json.dumps([self.texts, self.labels]).encode()).hexdigest()
+
+
+def from_file(
+    path: str | Path,
+    text: str | Sequence[str] | None = None,
+    label: str | None = None,
+    *,
+    labelled: bool = True,
+) -> Examples:
+    table = tables.read(path, as_names(text) + as_names(label))
+    return from_table(table, text, label, labelled=labelled)
+
+
+def from_table(
+    table: tables.Table,
+    text: str | Sequence[str] | None = None,
+    label: str | None = None,
+    *,
+    labelled: bool = True,
+) -> Examples:
+    """Several text columns are joined with line breaks, which end a sentence."""
+    columns = [table.find("text", name) for name in as_names(text)] or [table.find("text")]
+    texts = ["\n".join(filter(None, (_text(row[c]) for c in columns))) for row in table.rows]
+    if not labelled:
+        return Examples(texts, [None] * len(texts), table.name, table.lines)
+    column = table.find("label", label)
+    if column in columns:
+        raise UserError(f"{table.name}: '{table.columns[column]}' cannot be both text and label.")
+    labels = [_label(row[column], table.name) for row in table.rows]
+    return Examples(texts, labels, table.name, table.lines)
+
+
+def from_lists(name: str, texts: Iterable[Any], labels: Iterable[Any] | None = None) -> Examples:
+    texts = [_text(text) for text in _as_list(name, texts)]
+    if labels is None:
+        return Examples(texts, [None] * len(texts), name)
+    labels = [_label(label, name) for label in _as_list(f"The labels of {name}", labels)]
+    if len(labels) != len(texts):
+        raise UserError(f"{name} has {len(texts)} texts but {len(labels)} labels.")
+    return Examples(texts, labels, name)
+
+
+def _as_list(name: str, values: Any) -> list[Any]:
+    # A string, mapping or data frame would iterate too, over letters, keys or column names.
+    flat = isinstance(values, Iterable) and len(getattr(values, "shape", [0])) == 1
+    if not flat or isinstance(values, str | bytes | Mapping):
+        raise UserError(f"{name} should be a list with one item a row, not {type(values).__name__}.")
+    return [value.item() if isinstance(value, np.generic) else value for value in values]
+
+
+def _missing(value: Any) -> bool:
+    return value is None or (isinstance(value, float) and value != value) or repr(value) == "<NA>"
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    if _missing(value):
+        return ""
+    if not isinstance(value, int | float):
+        raise UserError(f"A text should be a string, not {type(value).__name__}: {value!r:.60}")
+    return str(value)
+
+
+def _label(value: Any, name: str) -> Label | None:
+    if isinstance(value, str):
+        return value.strip() or None
+    if _missing(value):
+        return None
+    if not isinstance(value, int | float):
+        raise UserError(f"{name}: a label should be one word or number, not {value!r:.60}")
+    return value

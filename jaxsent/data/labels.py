@@ -1,0 +1,55 @@
+"""From labels as people write them to class numbers."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Int
+
+from jaxsent.data.examples import Examples, Label
+from jaxsent.errors import UserError
+
+MAX_CLASSES = 1000
+
+
+def _key(label: Label) -> tuple[bool, float | str]:
+    """Equal for spellings of one class, such as Good and good, or 1 and 1.0. Numbers sort first."""
+    text = " ".join(str(label).casefold().split())
+    if re.fullmatch(r"[+-]?(0|[1-9]\d{0,14})([.,]0+|\.\d)?", text):
+        return False, float(text.replace(",", "."))
+    return True, text
+
+
+def find_classes(examples: Examples) -> list[Label]:
+    """The classes in sorted order, each in its commonest spelling."""
+    spellings: defaultdict[tuple[bool, float | str], Counter[Label]] = defaultdict(Counter)
+    for label in examples.labels:
+        if label is not None:
+            spellings[_key(label)][label] += 1
+    classes = [spellings[key].most_common(1)[0][0] for key in sorted(spellings)]
+    if len(classes) < 2:
+        raise UserError(
+            f"{examples.name} has only one class, {classes[0]!r}. Add rows of another, "
+            "or name the right column with data.label."
+        )
+    if len(classes) > MAX_CLASSES or len(classes) == len(examples) > 20:
+        raise UserError(
+            f"{examples.name} has {len(classes):,} different labels in {len(examples):,} rows, "
+            f"which does not look like classes (the limit is {MAX_CLASSES:,}). "
+            "Name the right column with data.label."
+        )
+    return classes
+
+
+def encode(examples: Examples, classes: Sequence[Label]) -> Int[np.ndarray, " rows"]:
+    numbers = {_key(label): number for number, label in enumerate(classes)}
+    encoded = np.zeros(len(examples), np.int32)
+    for row, label in enumerate(examples.labels):
+        if label is None or (number := numbers.get(_key(label))) is None:
+            raise UserError(
+                f"{examples.where(row)} has the label {label!r}, which is not among the training "
+                f"labels ({', '.join(map(repr, classes[:20]))}). Correct it, or leave it blank."
+            )
+        encoded[row] = number
+    return encoded

@@ -1,0 +1,70 @@
+"""A table in memory, and how its text and label columns are recognised."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from jaxsent.errors import UserError
+
+JSON_LINES = (".jsonl", ".ndjson")
+EVIDENT = {
+    "text": {
+        *("text", "review", "reviews", "reviewtext", "reviewbody", "body", "content"),
+        *("comment", "comments", "feedback", "sentence", "message", "tweet"),
+    },
+    "label": {"label", "labels", "sentiment", "polarity", "class", "rating", "stars", "score"},
+}
+
+
+def plain(name: str) -> str:
+    """A column name without the case, spaces and separators that people vary."""
+    return re.sub(r"[\s_-]+", "", name).casefold()
+
+
+def as_names(names: str | Sequence[str] | None) -> list[str]:
+    if names is None:
+        return []
+    return [str(name) for name in (names if isinstance(names, list | tuple) else [names])]
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    columns: list[str]
+    rows: list[list[Any]]
+    lines: list[int]
+    """The line of the file on which each row starts."""
+    separator: str = ","
+    excel: bool = False
+    """Whether it was saved with a BOM or a Windows encoding, so that output needs a BOM too."""
+
+    def find(self, role: str, name: str | None = None) -> int:
+        """The position of the column called `name`, or else of the evident one for `role`."""
+        names = [plain(column) for column in self.columns]
+        wanted = {plain(name)} if name else {role} if role in names else EVIDENT[role]
+        found = [index for index, column in enumerate(names) if column in wanted]
+        if name and len(found) > 1:
+            found = [index for index in found if self.columns[index] == name] or found
+        if len(found) == 1:
+            return found[0]
+        if found:
+            problem = f"more than one column that could be the {role}"
+        else:
+            problem = f"no column '{name}'" if name else f"no evident {role} column"
+        shown = [self.columns[index] for index in found] or self.columns[:30]
+        raise UserError(
+            f"{self.name} has {problem}. Its header has: {', '.join(repr(c[:40]) for c in shown)}. "
+            f"Name one with data.{role}=NAME in train, or --{role} NAME in other commands."
+        )
+
+    def with_fields(self, records: Sequence[Mapping[str, Any]]) -> "Table":
+        """Append a column for each field. A name that is taken gets _2, _3 and so on."""
+        columns = list(self.columns)
+        for field in records[0]:
+            name, number = field, 1
+            while plain(name) in map(plain, self.columns) or name in columns:
+                name = f"{field}_{(number := number + 1)}"
+            columns.append(name)
+        rows = [[*row, *record.values()] for row, record in zip(self.rows, records, strict=True)]
+        return replace(self, columns=columns, rows=rows)

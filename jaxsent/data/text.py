@@ -1,0 +1,102 @@
+"""The word and sentence splitter that every word-level model shares."""
+
+import itertools
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import regex
+from jaxtyping import Int
+
+_STOPS = ".!?…。！？\n"
+_TOKEN = regex.compile(
+    rf"""
+    (?:Mrs?|Ms|Dr|vs)\.              # the full stop of a title ends no sentence
+    | \d+(?:[.,]\d+)+                # nor does a decimal point
+    | \p{{Han}}                      # written without spaces, so one word a character
+    | [\w--\p{{Han}}]+(?:['’]\w+)*
+    | [{regex.escape(_STOPS)}]+      # needs no space after it, which splits "all!Are"
+    | &\#?\w+; | <br\ ?/?>           # markup left in scraped reviews
+    | \p{{So}}                       # emoji
+    """,
+    regex.VERBOSE | regex.VERSION1,
+)
+
+
+def _read(token: str) -> tuple[str, bool]:
+    """The word that a token stands for ("" for none), and whether it ends a sentence."""
+    if token[0] in _STOPS:
+        marks = unicodedata.normalize("NFKC", token)
+        return "!" if "!" in marks else "?" if "?" in marks else "", True
+    if token[0] in "&<":
+        return "", token[0] == "<"
+    return unicodedata.normalize("NFC", token).lower().replace("’", "'").rstrip("."), False
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Texts split into sentences of lower-case words, stored flat."""
+
+    words: list[str]
+    """The distinct words, in order of first use."""
+    tokens: Int[np.ndarray, " tokens"]
+    """Each running word, as an index into `words`."""
+    sentence_starts: Int[np.ndarray, " sentences_plus_one"]
+    """Sentence i is `tokens[sentence_starts[i]:sentence_starts[i + 1]]`, and is never empty."""
+    text_starts: Int[np.ndarray, " texts_plus_one"]
+    """The same bounds for each text."""
+
+    def __len__(self) -> int:
+        return len(self.text_starts) - 1
+
+    def text_of_token(self) -> Int[np.ndarray, " tokens"]:
+        return np.repeat(np.arange(len(self)), np.diff(self.text_starts))
+
+    def counts(self, rows: Int[np.ndarray, " rows"] | None = None) -> Int[np.ndarray, " words"]:
+        """How often each word occurs in the given texts, by default all of them."""
+        chosen = self.tokens if rows is None else self.tokens[spans(self.text_starts, rows)]
+        return np.bincount(chosen, minlength=len(self.words))
+
+
+def split(texts: Sequence[str]) -> Corpus:
+    """Split texts. Python touches each distinct token once, and NumPy does the rest."""
+    spellings: defaultdict[str, int] = defaultdict(itertools.count().__next__)
+    found = [list(map(spellings.__getitem__, _TOKEN.findall(text))) for text in texts]
+    bounds = starts(np.fromiter(map(len, found), int, len(found)))
+    raw = np.fromiter(itertools.chain.from_iterable(found), np.int32, bounds[-1])
+
+    words: defaultdict[str, int] = defaultdict(itertools.count().__next__)
+    readings = [_read(spelling) for spelling in spellings]
+    tokens = np.array([words[word] if word else -1 for word, _ in readings], np.int32)[raw]
+    opens = np.zeros(len(raw) + 1, bool)
+    opens[1:] = np.array([ends for _, ends in readings], bool)[raw]
+    opens[bounds] = True
+
+    kept = starts(tokens >= 0)
+    return Corpus(list(words), tokens[tokens >= 0], np.unique(kept[opens]), kept[bounds])
+
+
+def offsets(text: str) -> list[tuple[int, int]]:
+    """The character span of each word that `split` finds in `text`."""
+    return [match.span() for match in _TOKEN.finditer(text) if _read(match[0])[0]]
+
+
+def starts(lengths: np.ndarray) -> Int[np.ndarray, " bounds"]:
+    """Bounds of consecutive runs with these lengths: [2, 3] gives [0, 2, 5]."""
+    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+def ranks(lengths: Int[np.ndarray, " runs"]) -> Int[np.ndarray, " items"]:
+    """Each item's position in its run: [2, 3] gives [0, 1, 0, 1, 2]."""
+    bounds = starts(lengths)
+    return np.arange(bounds[-1]) - np.repeat(bounds[:-1], lengths)
+
+
+def spans(
+    bounds: Int[np.ndarray, " bounds"], rows: Int[np.ndarray, " rows"]
+) -> Int[np.ndarray, " items"]:
+    """The indices of the items of the chosen runs, concatenated."""
+    lengths = bounds[rows + 1] - bounds[rows]
+    return np.repeat(bounds[rows], lengths) + ranks(lengths)

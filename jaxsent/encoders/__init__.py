@@ -1,0 +1,1 @@
+"""Text encoders, each with its own batch layout."""

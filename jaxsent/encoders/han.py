@@ -1,0 +1,209 @@
+"""The hierarchical attention network of HATN, on packed batches.
+
+A batch holds real words only, in one flat array, and each distinct word is projected once:
+`(E[x] + P)W = (E[distinct]W)[inverse] + PW`.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from jaxsent.config import setting
+from jaxsent.data.batching import Ragged
+from jaxsent.data.text import Corpus, ranks, spans, starts
+from jaxsent.data.tokenizers import Tokenizer
+from jaxsent.encoders.lexicon import LexiconConfig
+from jaxsent.nn.segments import segment_softmax, segment_sum, take
+
+
+@dataclass(frozen=True)
+class HanConfig(LexiconConfig):
+    max_sentences: int = setting(20, "Sentences read from each text.", least=1, below=1001)
+    max_words: int = setting(25, "Words in a sentence.", least=1, below=1001)
+    wrap: bool = setting(True, "Carry a longer sentence on as a new one, instead of cutting it.")
+    positions: bool = setting(True, "Learn word and sentence positions in the joint stage.")
+
+
+class Packed(NamedTuple):
+    """One shard of texts. Zeros pad every array."""
+
+    ids: Any  # [distinct] The embedding rows in use.
+    word: Any  # [tokens] An index into `ids`.
+    position: Any  # [tokens] Within the sentence.
+    sentence: Any  # [tokens] An index into the two arrays at the end.
+    real: Any  # [tokens]
+    hidden: Any  # [tokens] True for the words that a method hides.
+    sentence_position: Any  # [sentences] Within the text.
+    row: Any  # [sentences]
+
+
+class Documents:
+    """A corpus cut to the model's limits and tokenised, ready to collate."""
+
+    def __init__(self, config: HanConfig, tokenizer: Tokenizer, corpus: Corpus) -> None:
+        self.corpus = corpus
+        text = corpus.text_of_token()
+        position = ranks(np.diff(corpus.sentence_starts))
+        if config.wrap:
+            position %= config.max_words
+        opened = starts(position == 0)
+        sentence = opened[1:] - 1 - opened[corpus.text_starts[text]]
+        read = (position < config.max_words) & (sentence < config.max_sentences)
+        self.cut = np.bincount(text[~read], minlength=len(corpus)) > 0
+
+        pieces = tokenizer.encode(corpus.words)
+        self.known = pieces.known
+        kept = np.flatnonzero(read)
+        self.ids = pieces.ids[spans(pieces.bounds, corpus.tokens[kept])]
+        # A word's pieces share its position. `origin` is its index in the corpus.
+        self.origin = np.repeat(kept, np.diff(pieces.bounds)[corpus.tokens[kept]])
+        self.position = position[self.origin].astype(np.int16)
+        self.sentence = sentence[self.origin].astype(np.int16)
+        self.lengths = np.bincount(text[self.origin], minlength=len(corpus))
+        self.bounds = starts(self.lengths)
+        self._sentences = np.zeros(len(corpus), int)
+        self._sentences[text[self.origin]] = self.sentence + 1
+
+    def collate(
+        self,
+        index: Int[np.ndarray, " rows"],
+        real: Bool[np.ndarray, " rows"],
+        hidden: Bool[np.ndarray, " words"] | None = None,
+    ) -> Packed:
+        """Pack the real rows. `hidden` marks words of the corpus's `words`."""
+        rows, index = np.flatnonzero(real), index[real]
+        tokens, sentences = spans(self.bounds, index), self._sentences[index]
+        ids, word = _distinct(self.ids[tokens])
+        sentence = np.repeat(starts(sentences)[:-1], self.lengths[index]) + self.sentence[tokens]
+        none = np.zeros(len(tokens), bool)
+        masked = none if hidden is None else hidden[self.corpus.tokens[self.origin[tokens]]]
+        per_token = word, self.position[tokens].astype(np.int32), sentence, ~none, masked
+        per_sentence = ranks(sentences), np.repeat(rows, sentences)
+        return Packed(
+            Ragged(ids, ("distinct",)),
+            *(Ragged(array, ("tokens",)) for array in per_token),
+            *(Ragged(array, ("sentences",)) for array in per_sentence),
+        )
+
+
+def _distinct(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`np.unique` with its inverse, without the sort."""
+    present = np.zeros(ids.max(initial=0) + 1, bool)
+    present[ids] = True
+    distinct = np.flatnonzero(present)
+    rank = np.empty(len(present), np.int32)
+    rank[distinct] = np.arange(len(distinct))
+    return distinct, rank[ids]
+
+
+class Positions(NamedTuple):
+    word: Float[Array, "max_words width"]
+    sentence: Float[Array, "max_sentences dim"]
+
+
+class Encoding(NamedTuple):
+    pooled: Float[Array, "rows dim"]
+    word_attention: Float[Array, " tokens"]
+    sentence_attention: Float[Array, " sentences"]
+
+
+def small_uniform(key: PRNGKeyArray, shape: tuple[int, ...]) -> Array:
+    return jax.random.uniform(key, shape, minval=-0.01, maxval=0.01)
+
+
+def glorot_bias(key: PRNGKeyArray, shape: tuple[int, ...]) -> Array:
+    """TensorFlow's Glorot initialiser, which takes a vector's length as both of its fans."""
+    limit = (3 / shape[0]) ** 0.5
+    return jax.random.uniform(key, shape, minval=-limit, maxval=limit)
+
+
+class AttentionLevel(nn.Module):
+    """Pools `tanh((memory + position) W + b)` by attention within each segment."""
+
+    dim: int
+    dtype: str
+
+    @nn.compact
+    def __call__(
+        self,
+        memory: Float[Array, "distinct width"],
+        index: Int[Array, " items"] | None,
+        positions: Float[Array, "limit width"] | None,
+        position: Int[Array, " items"],
+        mask: Bool[Array, " items"],
+        segment: Int[Array, " items"],
+        segments: int,
+    ) -> tuple[Float[Array, "{segments} dim"], Float[Array, " items"]]:
+        """Item i reads `memory[index[i]]`, or `memory[i]` without an index."""
+        kernel = self.param("kernel", nn.initializers.glorot_uniform(), (memory.shape[1], self.dim))
+        bias = self.param("bias", glorot_bias, (self.dim,))
+        query = self.param("query", small_uniform, (self.dim,))
+
+        def project(x: Array) -> Array:
+            operands = x.astype(self.dtype), kernel.astype(self.dtype)
+            return jnp.dot(*operands, preferred_element_type=jnp.float32)
+
+        def expand(x: Array) -> Array:
+            return x if index is None else take(x, index)
+
+        if positions is None:
+            # A word is then the same wherever it stands, up to its score.
+            hidden = jnp.tanh(project(memory) + bias)
+            hidden, scores = expand(hidden), expand(hidden @ query)
+        else:
+            hidden = jnp.tanh(expand(project(memory)) + take(project(positions) + bias, position))
+            scores = hidden @ query
+        attention = segment_softmax(scores, mask, segment, segments)
+        return segment_sum(attention[:, None] * hidden, segment, segments), attention
+
+
+class Han(nn.Module):
+    """Word attention, then sentence attention, over one shard. An empty text pools to zero."""
+
+    dim: int
+    dtype: str = "float32"
+
+    @nn.compact
+    def __call__(
+        self,
+        embedded: Float[Array, "distinct width"],
+        packed: Packed,
+        mask: Bool[Array, " tokens"],
+        positions: Positions | None,
+        rows: int,
+    ) -> Encoding:
+        word_table, sentence_table = positions or (None, None)
+        count = len(packed.row)
+        sentences, word_attention = AttentionLevel(self.dim, self.dtype, name="words")(
+            embedded, packed.word, word_table, packed.position, mask, packed.sentence, count
+        )
+        filled = segment_sum(mask.astype(jnp.int32), packed.sentence, count) > 0
+        pooled, sentence_attention = AttentionLevel(self.dim, self.dtype, name="sentences")(
+            sentences, None, sentence_table, packed.sentence_position, filled, packed.row, rows
+        )
+        return Encoding(pooled, word_attention, sentence_attention)
+
+
+def token_identity(
+    packed: Packed, row_identity: Int[Array, " rows"], shape: tuple[int, int]
+) -> Int[Array, " tokens"]:
+    """A number for each word that does not depend on the packing, to key its noise."""
+    sentence = take(row_identity, packed.row) * shape[0] + packed.sentence_position
+    return take(sentence, packed.sentence) * shape[1] + packed.position
+
+
+def unpack_attention(
+    encoding: Encoding, packed: Packed, shape: tuple[int, int]
+) -> tuple[Float[Array, "rows sentences words"], Float[Array, "rows sentences"]]:
+    """Word and sentence attention on the padded grid. A word gets the sum over its pieces."""
+    rows, place = len(encoding.pooled), (packed.row, packed.sentence_position)
+    word_place = *(index[packed.sentence] for index in place), packed.position
+    return (
+        jnp.zeros((rows, *shape)).at[word_place].add(encoding.word_attention),
+        jnp.zeros((rows, shape[0])).at[place].add(encoding.sentence_attention),
+    )

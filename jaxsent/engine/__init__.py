@@ -1,0 +1,19 @@
+"""Trains stages. It owns devices, loops and checkpoints, and knows no method."""
+
+from jaxsent.engine.devices import compute_dtype, use_compilation_cache
+from jaxsent.engine.driver import Run, train
+from jaxsent.engine.inference import map_rows
+from jaxsent.engine.stage import Metrics, Program, Result, Schedule, Stage
+
+__all__ = [
+    "Metrics",
+    "Program",
+    "Result",
+    "Run",
+    "Schedule",
+    "Stage",
+    "compute_dtype",
+    "map_rows",
+    "train",
+    "use_compilation_cache",
+]

@@ -1,0 +1,84 @@
+"""Collating steps on the host, and padding them to capacities that runs share."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxsent.data.batching import Ragged, deal, round_up
+from jaxsent.engine.stage import Stage
+
+Capacities = dict[str, int]
+_PROBED_STEPS = 32
+
+
+def collate(stage: Stage, seed: int, step: int, shards: int) -> list[Any]:
+    """One step's batch, as a pytree for each shard."""
+    dealt = {
+        name: deal(stream.draw(seed, name, step), stream.batch_size, shards)
+        for name, stream in stage.streams.items()
+    }
+    return [
+        stage.collate({name: rows[shard] for name, rows in dealt.items()}) for shard in range(shards)
+    ]
+
+
+def sizes(tree: Any) -> Capacities:
+    """The largest size of each named axis in `tree`."""
+    largest: Capacities = {}
+    for leaf in jax.tree.leaves(tree):
+        if isinstance(leaf, Ragged):
+            for axis, size in zip(leaf.axes, leaf.array.shape, strict=False):
+                largest[axis] = max(largest.get(axis, 0), size)
+    return largest
+
+
+def probe(runs: Iterable[tuple[Stage, int]], shards: int) -> Capacities:
+    """Capacities that hold the runs' inputs and nearly all of their batches."""
+    capacities: Capacities = {}
+    for stage, seed in runs:
+        steps = range(min(_PROBED_STEPS, stage.schedule.steps))
+        needed = sizes([collate(stage, seed, step, shards) for step in steps])
+        needed = {axis: int(size * 1.02) for axis, size in needed.items()} | sizes(stage.inputs)
+        for axis, size in needed.items():
+            capacities[axis] = max(capacities.get(axis, 0), round_up(size, 16))
+    return capacities
+
+
+def fitting(capacities: Capacities, needed: Capacities) -> Capacities:
+    """`capacities`, raised if `needed` overflows them.
+
+    All axes rise together, so few shapes get compiled. The result depends on this chunk alone, so
+    a resumed run meets the shapes, and therefore the rounding, of an unbroken one.
+    """
+    while any(size > capacities[axis] for axis, size in needed.items()):
+        capacities = {axis: round_up(size * 5 // 4, 16) for axis, size in capacities.items()}
+    return capacities
+
+
+def stack(trees: Sequence[Any], leading: tuple[int, ...], capacities: Mapping[str, int]) -> Any:
+    """Pad pytrees with zeros and stack them, in order, along new axes of shape `leading`."""
+
+    def join(*leaves: Any) -> np.ndarray:
+        if isinstance(leaves[0], Ragged):
+            joined = np.zeros((len(leaves), *leaves[0].shape(capacities)), leaves[0].array.dtype)
+            for row, leaf in zip(joined, leaves, strict=True):
+                row[tuple(map(slice, leaf.array.shape))] = leaf.array
+        else:
+            joined = np.stack(leaves)
+        dtype = jax.dtypes.canonicalize_dtype(joined.dtype)
+        return joined.reshape(*leading, *joined.shape[1:]).astype(dtype, copy=False)
+
+    return jax.tree.map(join, *trees)
+
+
+def layout(tree: Any) -> tuple[Any, ...]:
+    """The structure, types and fixed sizes of `tree`. Trees with one layout can be stacked."""
+
+    def describe(leaf: Any) -> tuple[Any, ...]:
+        array, axes = (leaf.array, leaf.axes) if isinstance(leaf, Ragged) else (np.asarray(leaf), ())
+        return axes, array.shape[len(axes) :], array.dtype
+
+    leaves, structure = jax.tree.flatten(tree)
+    return structure, *map(describe, leaves)

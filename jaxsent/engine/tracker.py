@@ -1,0 +1,140 @@
+"""One run's passage through one stage: its history, early stopping and checkpoints."""
+
+import dataclasses
+import math
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxsent.engine.checkpoints import Checkpoints
+from jaxsent.engine.feeding import Capacities
+from jaxsent.engine.stage import Result, Stage
+from jaxsent.errors import DivergedError
+
+
+@dataclass
+class Record:
+    """What a checkpoint holds besides arrays."""
+
+    step: int = 0
+    done: bool = False
+    best: int = 0
+    """The position in `history` of the best evaluation."""
+    history: list[dict[str, Any]] = field(default_factory=list)
+    """At each evaluation: the step, the mean training metrics since the last, and dev scores."""
+    seconds: float = 0.0
+    capacities: Capacities | None = None
+
+
+class Tracker:
+    def __init__(self, stage: Stage, seed: int, number: int, folder: Path | None) -> None:
+        """Pick up from the checkpoint of stage `number` in the run `folder`, if there is one."""
+        self.stage, self.seed, self.number, self._folder = stage, seed, number, folder
+        self.record, self.checkpoints = Record(), None
+        self.best: Any = None
+        self.error: DivergedError | None = None
+        self._metrics: list[dict[str, np.ndarray]] = []
+        self._saved_at = -math.inf
+        self._events: Any = None
+        if folder is not None:
+            self.checkpoints = Checkpoints(folder / "checkpoints" / f"{number}-{stage.name}")
+            if self.checkpoints.step is not None:
+                self.record = Record(**self.checkpoints.record())
+
+    @property
+    def active(self) -> bool:
+        return not self.record.done and self.error is None
+
+    def observe(self, steps: range, metrics: dict[str, np.ndarray], seconds: float) -> None:
+        """Take in one chunk's metrics, each with a value a step."""
+        self._metrics.append(metrics)
+        self.record.seconds += seconds
+        for offset, step in enumerate(steps):
+            broken = [name for name, values in metrics.items() if not np.isfinite(values[offset])]
+            if broken:
+                # The total breaks with any of its terms, and says less than they do.
+                terms = [name for name in broken if name != "loss"] or broken
+                return self.fail(f"{' and '.join(terms)} stopped being finite at step {step + 1}")
+
+    def fail(self, problem: str) -> None:
+        kept = "No checkpoint had been saved yet."
+        if self.checkpoints and (step := self.checkpoints.step) is not None:
+            kept = f"The last good checkpoint is {self.checkpoints.folder / str(step)}."
+        self.error = DivergedError(
+            f"Training diverged in stage '{self.stage.name}': {problem}. {kept} "
+            "Try a lower learning rate."
+        )
+
+    def evaluate(self, step: int, weights: Any) -> None:
+        """Score `weights` on dev, keep them if they are the best, and decide whether to stop."""
+        scores = {name: float(value) for name, value in self.stage.score(weights).items()}
+        if broken := [name for name, value in scores.items() if not math.isfinite(value)]:
+            return self.fail(f"dev {' and '.join(broken)} stopped being finite by step {step}")
+        means = {
+            name: float(np.concatenate([chunk[name] for chunk in self._metrics]).mean(dtype=float))
+            for name in self._metrics[0]
+        }
+        self._metrics.clear()
+        record, schedule = self.record, self.stage.schedule
+        record.step = step
+        record.history.append({"step": step, "train": means, "dev": scores})
+        name = self.stage.select.removeprefix("-")
+        gain = scores[name] - record.history[record.best]["dev"][name]
+        if self.best is None or (gain if name == self.stage.select else -gain) > 0:
+            self.best, record.best = weights, len(record.history) - 1
+        waited = len(record.history) - 1 - record.best
+        record.done = step >= schedule.steps or waited >= schedule.patience
+        self._write_events(record.history[-1])
+
+    def _write_events(self, entry: dict[str, Any]) -> None:
+        if self._folder is None:
+            return
+        if self._events is None:
+            from tensorboardX import SummaryWriter
+
+            # After a resume, this hides what the killed process logged past its checkpoint.
+            folder = self._folder / "events" / f"{self.number}-{self.stage.name}"
+            self._events = SummaryWriter(str(folder), purge_step=entry["step"])
+        for split in ("train", "dev"):
+            for name, value in entry[split].items():
+                self._events.add_scalar(f"{split}/{name}", value, entry["step"])
+        self._events.flush()
+
+    def checkpoint_due(self, interval: float) -> bool:
+        late = self.record.done or time.monotonic() - self._saved_at >= interval
+        return late and self.checkpoints is not None and self.error is None
+
+    def save(self, state: Any) -> None:
+        """Checkpoint. A finished stage needs its best weights only."""
+        assert self.checkpoints is not None
+        arrays = {"best": self.best} if self.record.done else {"best": self.best, "state": state}
+        self.checkpoints.save(self.record.step, arrays, dataclasses.asdict(self.record))
+        self._saved_at = time.monotonic()
+
+    def load(self, shapes: dict[str, Any]) -> Any:
+        """Restore the best weights, and return the state if the stage is unfinished."""
+        assert self.checkpoints is not None
+        self.best = self.checkpoints.arrays("best", shapes["best"])
+        return None if self.record.done else self.checkpoints.arrays("state", shapes["state"])
+
+    def result(self) -> Result:
+        entry = self.record.history[self.record.best]
+        return Result(jax.device_get(self.best), entry["step"], entry["dev"])
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "name": self.stage.name,
+            "steps": self.record.step,
+            "best_step": self.record.history[self.record.best]["step"],
+            "seconds": round(self.record.seconds, 2),
+            "history": self.record.history,
+        }
+
+    def close(self) -> None:
+        for resource in (self.checkpoints, self._events):
+            if resource is not None:
+                resource.close()

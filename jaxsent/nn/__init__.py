@@ -1,0 +1,1 @@
+"""Layers, losses and update rules. Everything here is pure, and does no I/O."""

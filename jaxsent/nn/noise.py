@@ -1,0 +1,19 @@
+"""Noise keyed by what an item is, not by where padding and sharding have put it."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, ScalarLike
+
+
+def keep_mask(
+    key: PRNGKeyArray, identity: Int[Array, " items"], rate: ScalarLike, shape: tuple[int, ...] = ()
+) -> Bool[Array, "items ..."]:
+    """False with probability `rate`. An item's draws depend only on `key` and its identity."""
+    keys = jax.vmap(jax.random.fold_in, (None, 0))(key, identity)
+    return jax.vmap(lambda own: jax.random.uniform(own, shape))(keys) >= rate
+
+
+def dropout(
+    key: PRNGKeyArray, x: Float[Array, "batch dim"], identity: Int[Array, " batch"], rate: ScalarLike
+) -> Float[Array, "batch dim"]:
+    return jnp.where(keep_mask(key, identity, rate, x.shape[1:]), x / (1 - rate), 0)
