@@ -46,7 +46,7 @@ class Documents:
     """A corpus cut to the model's limits and tokenised, ready to collate."""
 
     def __init__(self, config: HanConfig, tokenizer: Tokenizer, corpus: Corpus) -> None:
-        self.corpus = corpus
+        self.corpus, self._grid = corpus, (config.max_sentences, config.max_words)
         text = corpus.text_of_token()
         position = ranks(np.diff(corpus.sentence_starts))
         if config.wrap:
@@ -54,10 +54,10 @@ class Documents:
         opened = starts(position == 0)
         sentence = opened[1:] - 1 - opened[corpus.text_starts[text]]
         read = (position < config.max_words) & (sentence < config.max_sentences)
-        self.cut = np.bincount(text[~read], minlength=len(corpus)) > 0
+        self._cut = np.bincount(text[~read], minlength=len(corpus)) > 0
 
         pieces = tokenizer.encode(corpus.words)
-        self.known = pieces.known
+        self._known = pieces.known
         kept = np.flatnonzero(read)
         self.ids = pieces.ids[spans(pieces.bounds, corpus.tokens[kept])]
         # A word's pieces share its position. `origin` is its index in the corpus.
@@ -68,6 +68,24 @@ class Documents:
         self.bounds = starts(self.lengths)
         self._sentences = np.zeros(len(corpus), int)
         self._sentences[text[self.origin]] = self.sentence + 1
+
+    def notes(self) -> list[str]:
+        """For each text, what the user should know about how it was read."""
+        corpus, text = self.corpus, self.corpus.text_of_token()
+        is_word = np.array([word[0].isalnum() for word in corpus.words], bool)[corpus.tokens]
+        words = np.bincount(text[is_word], minlength=len(corpus))
+        known = np.bincount(text[is_word & self._known[corpus.tokens]], minlength=len(corpus))
+        flags = {"mostly unknown words": 2 * known < np.maximum(words, 1), "cut text": self._cut}
+        return [
+            "; ".join(note for note, flag in flags.items() if flag[row]) for row in range(len(corpus))
+        ]
+
+    def words_at(self, row: int) -> Int[np.ndarray, "sentences words"]:
+        """One text's words on the padded grid, as positions in the corpus's tokens, or -1."""
+        tokens = slice(self.bounds[row], self.bounds[row + 1])
+        grid = np.full(self._grid, -1)
+        grid[self.sentence[tokens], self.position[tokens]] = self.origin[tokens]
+        return grid
 
     def collate(
         self,
@@ -116,10 +134,10 @@ def small_uniform(key: PRNGKeyArray, shape: tuple[int, ...]) -> Array:
     return jax.random.uniform(key, shape, minval=-0.01, maxval=0.01)
 
 
-def glorot_bias(key: PRNGKeyArray, shape: tuple[int, ...]) -> Array:
+def glorot_bias(key: PRNGKeyArray, shape: tuple[int, ...], dtype: Any = float) -> Array:
     """TensorFlow's Glorot initialiser, which takes a vector's length as both of its fans."""
     limit = (3 / shape[0]) ** 0.5
-    return jax.random.uniform(key, shape, minval=-limit, maxval=limit)
+    return jax.random.uniform(key, shape, dtype, -limit, limit)
 
 
 class AttentionLevel(nn.Module):

@@ -1,0 +1,142 @@
+"""P-net, NP-net, their heads and their losses."""
+
+import functools
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Scalar, ScalarLike
+
+from jaxsent.encoders import han
+from jaxsent.nn import losses, noise
+from jaxsent.nn.reversal import reverse_gradient
+from jaxsent.nn.segments import take
+from jaxsent.nn.updates import Weights
+
+P_NET, NP_NET = "p_net", "np_net"
+
+
+class Targets(NamedTuple):
+    labelled: Bool[Array, " batch"]
+    """The real rows of the labelled stream."""
+    mixed: Bool[Array, " batch"]
+    """The real rows of the source and target pools."""
+    label: Int[Array, " batch"]
+    domain: Int[Array, " batch"]
+    has_pivot: Int[Array, "batch classes"]
+
+
+class Batch(NamedTuple):
+    text: han.Packed
+    identity: Int[Array, " rows"]
+    """Keys each row's noise."""
+    targets: Targets | None = None
+
+
+class Perturbation(NamedTuple):
+    """What training does to the forward and backward passes."""
+
+    key: PRNGKeyArray
+    dropout: ScalarLike
+    word_dropout: ScalarLike
+    reversal: ScalarLike
+
+
+class Logits(NamedTuple):
+    sentiment: Float[Array, "batch classes"]
+    domain: Float[Array, "batch 2"] | None
+    pivots: Float[Array, "batch classes 2"] | None
+
+
+class Hatn(nn.Module):
+    """One shard's pass through `networks`, which share embeddings and positions."""
+
+    networks: tuple[str, ...]
+    classes: int
+    dim: int
+    grid: tuple[int, int]
+    """The most sentences, and the most words in one."""
+    positions: bool
+    dtype: str = "float32"
+
+    @nn.compact
+    def __call__(
+        self, embedded: Float[Array, "distinct width"], batch: Batch, train: Perturbation | None = None
+    ) -> tuple[Logits, dict[str, han.Encoding]]:
+        text, rows, positions = batch.text, len(batch.identity), None
+        if self.positions:
+            positions = han.Positions(
+                self.param("word_positions", han.small_uniform, (self.grid[1], embedded.shape[1])),
+                self.param("sentence_positions", han.small_uniform, (self.grid[0], self.dim)),
+            )
+        seen = text.real
+        if train is not None:
+            word_key, head_key = jax.random.split(train.key)
+            identity = han.token_identity(text, batch.identity, self.grid)
+            seen &= noise.keep_mask(word_key, identity, train.word_dropout)
+        masks = {P_NET: seen, NP_NET: seen & ~text.hidden}
+        encodings = {
+            name: han.Han(self.dim, self.dtype, name=name)(embedded, text, masks[name], positions, rows)
+            for name in self.networks
+        }
+
+        head = functools.partial(
+            nn.Dense, kernel_init=nn.initializers.glorot_uniform(), bias_init=han.glorot_bias
+        )
+        features = jnp.concatenate([encoding.pooled for encoding in encodings.values()], axis=1)
+        if train is not None:
+            features = noise.dropout(head_key, features, batch.identity, train.dropout)
+        domain = pivots = None
+        if P_NET in encodings:
+            shared = reverse_gradient(encodings[P_NET].pooled, train.reversal if train else 0.0)
+            domain = head(2, name="domain_head")(shared)
+        if NP_NET in encodings:
+            # One two-way head for each class, side by side in one matrix.
+            pivots = head(2 * self.classes, name="pivot_heads")(encodings[NP_NET].pooled)
+            pivots = pivots.reshape(rows, self.classes, 2)
+        return Logits(head(self.classes, name="sentiment_head")(features), domain, pivots), encodings
+
+
+def penalty(params: Any, head: str, decay: ScalarLike) -> Scalar:
+    return decay / 2 * optax.tree.norm(params[head], squared=True)
+
+
+def loss_terms(
+    params: Any, logits: Logits, targets: Targets, decay: ScalarLike, adapt: bool
+) -> dict[str, Scalar]:
+    """Each head's mean cross-entropy plus its penalty. Without `adapt` there are no mixed rows."""
+    sentiment = losses.cross_entropy(logits.sentiment, targets.label, targets.labelled)
+    terms = {"sentiment": sentiment + penalty(params, "sentiment_head", decay)}
+    if adapt and logits.domain is not None:
+        domain = losses.cross_entropy(logits.domain, targets.domain, targets.mixed)
+        terms["domain"] = domain + penalty(params, "domain_head", decay)
+    if logits.pivots is not None:
+        per_head = jax.vmap(losses.cross_entropy, (1, 1, None))
+        for name, rows in (("pivots_labelled", targets.labelled), ("pivots_mixed", targets.mixed)):
+            total = per_head(logits.pivots, targets.has_pivot, rows).sum()
+            terms[name] = total + penalty(params, "pivot_heads", decay)
+    return terms
+
+
+def _forward(network: Hatn, weights: Weights, batch: Batch) -> tuple[Any, han.Packed]:
+    batch = jax.tree.map(lambda leaf: leaf[0], batch)
+    embedded = take(weights.table, batch.text.ids)
+    return network.apply({"params": weights.network}, embedded, batch), batch.text
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def predict(network: Hatn, weights: Weights, batch: Batch) -> Float[Array, "batch classes"]:
+    (logits, _), _ = _forward(network, weights, batch)
+    return logits.sentiment
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def attend(network: Hatn, weights: Weights, batch: Batch) -> tuple[Array, dict[str, Any]]:
+    """The sentiment logits, and each network's (word, sentence) attention."""
+    (logits, encodings), text = _forward(network, weights, batch)
+    return logits.sentiment, {
+        name: han.unpack_attention(encoding, text, network.grid)
+        for name, encoding in encodings.items()
+    }

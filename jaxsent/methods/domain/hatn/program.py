@@ -1,0 +1,118 @@
+"""One training iteration of HATN."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray, Scalar
+
+from jaxsent.encoders.han import Packed
+from jaxsent.engine import Metrics
+from jaxsent.methods.domain.hatn.network import Batch, Hatn, Logits, Perturbation, loss_terms
+from jaxsent.nn import losses
+from jaxsent.nn.mapping import join_shards, map_leading
+from jaxsent.nn.updates import Optimizer, Weights
+
+
+class Inputs(NamedTuple):
+    """One run's first embeddings and settings; `HatnConfig` explains the latter."""
+
+    table: Any
+    eval_every: int
+    evaluations: int
+    learning_rate: float
+    embedding_rate: float
+    rate_floor: float
+    reversal: float
+    pivot_weight: float
+    head_decay: float
+    dropout: float
+    word_dropout: float
+    average: float
+    warm: Any = None
+
+
+class State(NamedTuple):
+    weights: Weights
+    optimizer: Any
+    step: Scalar
+    average: Any
+
+
+def annealing(step: Scalar, inputs: Inputs) -> tuple[Scalar, Scalar]:
+    """The share of the learning rates and the reversal strength. Both change at evaluations."""
+    progress = step // inputs.eval_every / inputs.evaluations
+    share = jnp.maximum((1 + 10 * progress) ** -0.75, inputs.rate_floor)
+    return share, jnp.minimum(2 * jax.nn.sigmoid(10 * progress) - 1, inputs.reversal)
+
+
+@dataclass(frozen=True)
+class HatnProgram:
+    network: Hatn
+    optimizer: Optimizer
+    adapt: bool
+    two_updates: bool
+
+    def init(self, inputs: Inputs, key: PRNGKeyArray) -> State:
+        number, flag = jnp.zeros(1, int), jnp.zeros(1, bool)
+        one_word = Batch(Packed(*[number] * 4, flag, flag, number, number), number)
+        params = self.network.init(key, inputs.table[:1], one_word)["params"]
+        if inputs.warm:
+            params = params | inputs.warm
+        weights = Weights(params, inputs.table)
+        return State(weights, self.optimizer.init(weights), jnp.zeros((), int), params)
+
+    def weights(self, state: State, inputs: Inputs) -> Weights:
+        return state.weights._replace(network=state.average)
+
+    def logits(
+        self,
+        params: Any,
+        embedded: Float[Array, "shards distinct width"],
+        batch: Batch,
+        train: Perturbation,
+    ) -> Logits:
+        def shard(embedded: Array, batch: Batch) -> Any:
+            return self.network.apply({"params": params}, embedded, batch, train)[0]
+
+        return join_shards(map_leading(shard)(embedded, batch))
+
+    def step(
+        self, state: State, inputs: Inputs, batch: Batch, key: PRNGKeyArray
+    ) -> tuple[State, Metrics]:
+        share, reversal = annealing(state.step, inputs)
+        rates = inputs.learning_rate * share, inputs.embedding_rate * share
+        targets = join_shards(batch.targets)
+        scale = {"sentiment": 1.0, "domain": 1.0}
+        scale |= dict.fromkeys(["pivots_labelled", "pivots_mixed"], inputs.pivot_weight)
+
+        def update(state: State, names: set[str], key: PRNGKeyArray) -> tuple[State, Metrics]:
+            """Descend on the sum of the named terms."""
+            pass_key, update_key = jax.random.split(key)
+            train = Perturbation(pass_key, inputs.dropout, inputs.word_dropout, reversal)
+
+            def objective(params: Any, embedded: Array) -> tuple[Scalar, Metrics]:
+                logits = self.logits(params, embedded, batch, train)
+                terms = loss_terms(params, logits, targets, inputs.head_decay, self.adapt)
+                right = {"accuracy": losses.accuracy(logits.sentiment, targets.label, targets.labelled)}
+                if "domain" in terms and logits.domain is not None:
+                    right["domain_accuracy"] = losses.accuracy(
+                        logits.domain, targets.domain, targets.mixed
+                    )
+                loss = jnp.sum(jnp.array([scale[n] * terms[n] for n in terms if n in names]))
+                return loss, {f"{name}_loss": term for name, term in terms.items()} | right
+
+            weights, optimizer, metrics = self.optimizer.update(
+                objective, state.weights, state.optimizer, batch.text.ids, rates, update_key
+            )
+            return state._replace(weights=weights, optimizer=optimizer), metrics
+
+        first_key, second_key = jax.random.split(key)
+        later = {"pivots_mixed"} if self.two_updates else set()
+        state, metrics = update(state, set(scale) - later, first_key)
+        if later:
+            state, _ = update(state, later, second_key)
+        keep = jnp.minimum(inputs.average, state.step / (state.step + 4))
+        average = jax.tree.map(lambda a, b: keep * a + (1 - keep) * b, state.average, state.weights.network)
+        return state._replace(step=state.step + 1, average=average), metrics
