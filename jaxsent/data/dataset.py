@@ -18,6 +18,7 @@ from jaxsent.errors import UserError
 
 log = logging.getLogger(__name__)
 _MAX_DEV_ROWS = 5000
+_SAMPLE_NOTICE = "The sample's reviews are model-written and model-labelled: a demo, not a benchmark."
 _NOT_WORDS = re.compile(r"[\W_]+")
 
 
@@ -99,6 +100,7 @@ def load(config: DataConfig, given: Mapping[str, Examples] | None = None) -> Dat
         "source": source,
         "target": target,
         "protocol": "transductive" if transductive else "inductive" if pool else "source-only",
+        "notice": _SAMPLE_NOTICE if config.name == "sample" and "train" not in names else None,
         "rows": {part: len(examples) for part, examples in used.items()},
         "overlap": {**overlap, "dropped": config.drop_overlap},
         "sha256": {part: examples.digest() for part, examples in used.items()},

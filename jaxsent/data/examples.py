@@ -3,7 +3,7 @@
 import hashlib
 import json
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from jaxsent.data import tables
-from jaxsent.data.tables.table import as_names
+from jaxsent.data.tables.table import Columns, as_names
 from jaxsent.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -66,7 +66,7 @@ class Examples:
 
 def from_file(
     path: str | Path,
-    text: str | Sequence[str] | None = None,
+    text: Columns = None,
     label: str | None = None,
     *,
     labelled: bool = True,
@@ -77,7 +77,7 @@ def from_file(
 
 def from_table(
     table: tables.Table,
-    text: str | Sequence[str] | None = None,
+    text: Columns = None,
     label: str | None = None,
     *,
     labelled: bool = True,

@@ -7,6 +7,7 @@ from typing import Any
 
 from jaxsent.errors import UserError
 
+Columns = str | Sequence[str] | None
 JSON_LINES = (".jsonl", ".ndjson")
 EVIDENT = {
     "text": {
@@ -22,7 +23,7 @@ def plain(name: str) -> str:
     return re.sub(r"[\s_-]+", "", name).casefold()
 
 
-def as_names(names: str | Sequence[str] | None) -> list[str]:
+def as_names(names: Columns) -> list[str]:
     if names is None:
         return []
     return [str(name) for name in (names if isinstance(names, list | tuple) else [names])]
@@ -38,6 +39,9 @@ class Table:
     separator: str = ","
     excel: bool = False
     """Whether it was saved with a BOM or a Windows encoding, so that output needs a BOM too."""
+
+    def has(self, names: Columns) -> bool:
+        return set(map(plain, as_names(names))) <= set(map(plain, self.columns))
 
     def find(self, role: str, name: str | None = None) -> int:
         """The position of the column called `name`, or else of the evident one for `role`."""

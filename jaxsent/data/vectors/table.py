@@ -16,9 +16,14 @@ class Vectors(NamedTuple):
 def principal_components(
     values: Float[np.ndarray, "words wide"], width: int
 ) -> Float[np.ndarray, "words width"]:
-    """Keep the directions of greatest variance, at the scale of the original entries."""
-    centred = values - values.mean(axis=0)
-    _, directions = np.linalg.eigh((centred.T @ centred).astype(np.float64))
+    """Keep the directions of greatest variance, at the scale of the original entries.
+
+    Words come commonest first. Weighting them by rank keeps the long tail of names and typos from
+    choosing the directions.
+    """
+    weights = np.arange(1, len(values) + 1, dtype=np.float32) ** -0.5
+    centred = values - weights @ values / weights.sum()
+    _, directions = np.linalg.eigh(((centred.T * weights) @ centred).astype(np.float64))
     directions = directions[:, : -width - 1 : -1]
     # An eigenvector's sign is arbitrary, and differs between LAPACK builds.
     directions *= np.sign(directions[np.abs(directions).argmax(axis=0), np.arange(width)])

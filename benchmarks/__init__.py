@@ -1,0 +1,1 @@
+"""Measurements: throughput beside PyTorch, and the published accuracy tables."""

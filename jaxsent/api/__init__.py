@@ -1,0 +1,6 @@
+"""The one path that the command line and Python share."""
+
+from jaxsent.api.model import Model, load
+from jaxsent.api.training import fit, resolve
+
+__all__ = ["Model", "fit", "load", "resolve"]

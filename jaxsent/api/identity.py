@@ -1,0 +1,64 @@
+"""What makes two runs the same run: their settings, their data and their method's source."""
+
+import ast
+import hashlib
+import importlib.util
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+from jaxsent.config import Config, loading
+from jaxsent.data.dataset import Dataset
+from jaxsent.files import sha256
+from jaxsent.methods import Method
+
+_MATHEMATICS = ("jaxsent.methods", "jaxsent.encoders", "jaxsent.nn")
+# These change how a run is carried out, or where its data lie, and not what it computes.
+_INCIDENTAL = {"engine.chunk", "engine.stack", "engine.checkpoint_seconds"}
+_INCIDENTAL |= {"data.train", "data.dev", "data.test", "data.unlabelled"}
+
+
+def identify(config: Config, method: Method, dataset: Dataset) -> dict[str, Any]:
+    settings = {k: v for k, v in loading.to_values(config).items() if k not in _INCIDENTAL}
+    for key, path in loading.local_paths(config):
+        if key in settings:
+            files = sorted(filter(Path.is_file, path.iterdir())) if path.is_dir() else [path]
+            settings[key] = f"sha256:{digest([sha256(file) for file in files])}"
+    data = {f"the {part} data": value for part, value in dataset.summary["sha256"].items()}
+    return settings | data | {"the method's source code": _source_digest(method)}
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def _source_digest(method: Method) -> str:
+    """Covers the method's module, and what it imports from its package and our layers and losses.
+
+    Comments, docstrings and layout do not count.
+    """
+    start = method.train.__module__
+    own = start.partition(".")[0]
+    roots = _MATHEMATICS if own == "jaxsent" else (*_MATHEMATICS, own)
+    sources: dict[str, str] = {}
+    queue = [start]
+    while queue:
+        name = queue.pop()
+        path = getattr(sys.modules.get(name), "__file__", None) or ""
+        inside = any(f"{name}.".startswith(f"{root}.") for root in roots)
+        # The registry is left out, or adding any method would change every run's identity.
+        if name in (*sources, "jaxsent.methods") or not inside or not path.endswith(".py"):
+            continue
+        tree = ast.parse(Path(path).read_bytes())
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Import):
+                queue += [alias.name for alias in node.names]
+            elif isinstance(node, ast.ImportFrom):
+                written = "." * node.level + (node.module or "")
+                base = importlib.util.resolve_name(written, sys.modules[name].__package__)
+                queue += [base, *(f"{base}.{alias.name}" for alias in node.names)]
+            elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+                node.value = ast.Constant(None)
+        sources[name] = ast.unparse(tree)
+    return digest(sources)

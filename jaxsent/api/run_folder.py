@@ -1,0 +1,66 @@
+"""Claiming a folder for one run, without ever overwriting something else."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from jaxsent.errors import UserError
+from jaxsent.files import write_json, write_text
+
+_IDENTITY, _CONFIG, _LOCK = "run.json", "config.yaml", ".lock"
+
+
+def _check_usable(folder: Path) -> None:
+    """Refuse a folder that holds anything but a run."""
+    if folder.is_dir():
+        # A run that was killed as it started leaves these.
+        ours = (_LOCK, f".{_IDENTITY}.")
+        empty = all(path.name.startswith(ours) for path in folder.iterdir())
+        if empty or _stored_identity(folder) is not None:
+            return
+    if folder.exists():
+        raise UserError(f"{folder} exists and is not a jaxsent run. Choose another --out.")
+
+
+def _stored_identity(folder: Path) -> dict[str, Any] | None:
+    try:
+        return json.loads((folder / _IDENTITY).read_bytes())["jaxsent_run"]
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return None
+
+
+@contextmanager
+def claim(folder: Path, identity: dict[str, Any], config: str) -> Iterator[None]:
+    """Hold `folder` for the run with this identity, whether it is new, unfinished or finished."""
+    _check_usable(folder)
+    new = not folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = filelock.FileLock(folder / _LOCK, timeout=0).acquire()
+    except filelock.Timeout:
+        raise UserError(f"{folder} is in use by another command. Wait, or change --out.") from None
+    with lock:
+        stored = _stored_identity(folder)
+        if stored is None:
+            write_json(folder / _IDENTITY, {"jaxsent_run": identity})
+        elif changed := [key for key in identity | stored if identity.get(key) != stored.get(key)]:
+            raise UserError(
+                f"{folder} holds a different run, which differs in {', '.join(changed[:5])}. "
+                "Choose another --out, or delete that folder."
+            )
+        if not (folder / _CONFIG).exists():
+            write_text(folder / _CONFIG, config)
+        try:
+            yield
+        finally:
+            # A run that failed before it trained must not block the corrected command.
+            if {path.name for path in folder.iterdir()} <= {_IDENTITY, _CONFIG, _LOCK}:
+                (folder / _CONFIG).unlink()
+                (folder / _IDENTITY).unlink()
+                if new:
+                    shutil.rmtree(folder, ignore_errors=True)

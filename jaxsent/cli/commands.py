@@ -1,0 +1,135 @@
+"""Each command parses its arguments, calls the API and prints. JAX loads only when one runs."""
+
+import json
+import logging
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from jaxsent import __version__
+from jaxsent.cli import printing
+from jaxsent.errors import UserError
+
+log = logging.getLogger(__name__)
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+
+ModelFolder = Annotated[Path, Argument(metavar="RUN", help="A run folder, or a saved model.")]
+TableFile = Annotated[Path, Argument(metavar="FILE", help="A CSV, TSV or JSON Lines file.")]
+TextColumns = Annotated[
+    list[str] | None, Option("--text", metavar="COL", help="The text column. Repeat it to join several.")
+]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"jaxsent {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def jaxsent(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Sentiment analysis for domains that have no labels."""
+
+
+@app.command()
+def train(
+    arguments: Annotated[
+        list[str] | None,
+        Argument(metavar="[CONFIG] [KEY=VALUE]...", help="A config's name or a YAML file, then keys."),
+    ] = None,
+    out: Annotated[Path | None, Option(help="The run folder. [default: runs/CONFIG-ID]")] = None,
+) -> None:
+    """Train a model. Repeating a command resumes it.
+
+    With no CONFIG, this trains on the embedded sample, or trains hatn if data.train is given.
+    `jaxsent configs` lists the configs and explains their keys.
+    """
+    from jaxsent import api
+    from jaxsent.config import loading
+
+    arguments = list(arguments or [])
+    named = bool(arguments) and ("=" not in arguments[0] or Path(arguments[0]).is_file())
+    overrides = loading.parse(arguments[named:])
+    config = arguments[0] if named else "hatn" if "data.train" in overrides else "sample"
+    out = out or Path("runs", f"{Path(config).stem}-{{id}}")
+    model = api.fit(config, overrides=overrides, out=out)
+    print(printing.run(model.metrics, model.folder or out, first_run=config == "sample"))
+
+
+@app.command()
+def predict(
+    run: ModelFolder,
+    file: TableFile,
+    out: Annotated[Path | None, Option(help="A .csv, .tsv or .jsonl file. [default: stdout]")] = None,
+    text: TextColumns = None,
+) -> None:
+    """Add a predicted label, probabilities and a note to every row of a file."""
+    from jaxsent import api
+    from jaxsent.data import tables
+
+    if out:
+        tables.check_destination(out, file)
+    table = api.load(run).predict_file(file, text)
+    if out:
+        tables.write(table, out)
+        log.info("Wrote %s rows to %s.", f"{len(table.rows):,}", out)
+    else:
+        sys.stdout.buffer.write(tables.render(table, file.suffix).encode(errors="backslashreplace"))
+    for note, count in Counter(row[-1] for row in table.rows if row[-1]).items():
+        log.info("Rows noted '%s': %s.", note, f"{count:,}")
+
+
+@app.command()
+def evaluate(
+    run: ModelFolder,
+    file: TableFile,
+    text: TextColumns = None,
+    label: Annotated[str | None, Option(metavar="COL", help="The label column.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
+) -> None:
+    """Score a model against a file's labels."""
+    from jaxsent import api
+
+    scores = api.load(run).evaluate_file(file, text, label)
+    print(json.dumps(scores, indent=1) if as_json else printing.evaluation(scores))
+
+
+@app.command()
+def report(
+    run: Annotated[Path, Argument(metavar="RUN", help="A run folder.")],
+    out: Annotated[Path | None, Option(help="The file to write. [default: RUN/report.html]")] = None,
+) -> None:
+    """Write a run's report again, and print its path."""
+    from jaxsent.report import write
+
+    if out and out.suffix.lower() not in (".html", ".htm"):
+        raise UserError(f"Cannot write {out}. Give a file name that ends in .html.")
+    print(write(run, out=out))
+
+
+@app.command()
+def configs(
+    name: Annotated[str | None, Argument(help="A config's name or a YAML file.")] = None,
+) -> None:
+    """List the configs, or print one with every key explained."""
+    from jaxsent.config import loading
+
+    if name is None:
+        shipped = loading.shipped()
+        for key, path in shipped.items():
+            summary = path.read_text(encoding="utf-8").splitlines()[0].removeprefix("# ")
+            print(f"{key:{max(map(len, shipped))}}  {summary}")
+        return
+    from jaxsent import api
+
+    print(loading.to_yaml(api.resolve(name)), end="")

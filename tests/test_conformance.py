@@ -1,0 +1,167 @@
+"""Every registered method computes the same thing whatever its layout and hardware.
+
+A method joins by having a shipped config of its name. Each of its stages is checked over the first
+20 steps in float32.
+"""
+
+import dataclasses
+import functools
+
+import jax
+import numpy as np
+import pytest
+from jax.sharding import AbstractMesh
+
+from jaxsent import api, engine, methods
+from jaxsent.config import loading
+from jaxsent.data import dataset
+from jaxsent.engine import feeding
+from jaxsent.engine.devices import make_mesh
+from jaxsent.engine.stack import Stack, compile_program
+from tests.helpers import assert_close, assert_identical
+
+STEPS = 20
+SMALL = {
+    "data.name": "sample",
+    "data.source": "hotels",
+    "data.target": "gadgets",
+    "data.unlabelled": "test",
+    "model.vectors": None,
+    "model.dim": 8,
+    "train.batch_size": 6,  # Four devices do not divide it.
+    "train.epochs": 0,
+    "train.min_steps": STEPS,
+    "train.evaluations": 4,
+    "train.patience": 4,
+    "engine.checkpoint_seconds": 0,
+    "hatn.min_votes": 1,
+    "hatn.tag_filter": False,
+}
+# A second run for the same stack, with its own seed, rate and vocabulary.
+OTHER = {"seed": 1, "train.learning_rate": 0.003, "model.min_count": 3}
+CONFIGS = [
+    name
+    for method in methods.registered()
+    for name in (method, f"{method}_paper")
+    if name in loading.shipped()
+]
+
+pytestmark = pytest.mark.parametrize("name", CONFIGS)
+
+
+def start(name, changes=(), folder=None):
+    known = loading.to_values(api.resolve(name))
+    config = api.resolve(name, {k: v for k, v in (SMALL | dict(changes)).items() if k in known})
+    generator = methods.get(config.method).train(config, dataset.load(config.data).training)
+    return engine.Run(generator, config.seed, folder), config
+
+
+def watched(run, see):
+    """Pass each stage of `run` through `see`."""
+
+    def relay(generator):
+        reply = None
+        try:
+            while True:
+                reply = yield see(generator.send(reply))
+        except StopIteration as stop:
+            return stop.value
+
+    run.generator = relay(run.generator)
+    return run
+
+
+@functools.cache
+def alone(name, other=False):
+    run, config = start(name, OTHER if other else {})
+    stages = []
+    engine.train([watched(run, lambda stage: stages.append(stage) or stage)], config.engine)
+    assert run.error is None
+    assert all(stage["steps"] == STEPS for stage in run.stages)
+    return run, stages
+
+
+def outcome(run):
+    return [stage["history"] for stage in run.stages], run.value.saved.weights
+
+
+def assert_same(run, reference):
+    assert_close(outcome(run), outcome(reference), atol=2e-5, rtol=1e-3)
+    assert run.value.saved.files == reference.value.saved.files
+
+
+def test_the_method_is_covered(name):
+    assert api.resolve(name).method == name.removesuffix("_paper")
+    assert set(methods._BUILT_IN) <= set(CONFIGS)
+
+
+def test_extra_padding_changes_nothing(name, monkeypatch):
+    reference, _ = alone(name)
+    probe = feeding.probe
+    monkeypatch.setattr(feeding, "probe", lambda *a: {k: 2 * n + 3 for k, n in probe(*a).items()})
+    run, config = start(name)
+    engine.train([run], config.engine)
+    assert_same(run, reference)
+
+
+def test_four_devices_match_one(name):
+    run, config = start(name)
+    engine.train([run], config.engine, devices=jax.local_devices()[:4])
+    assert_same(run, alone(name)[0])
+
+
+def test_stacked_runs_match_runs_alone(name, monkeypatch):
+    references = alone(name)[0], alone(name, other=True)[0]
+    (first, config), (second, _) = start(name), start(name, OTHER)
+    widths, initialise = [], Stack.initialise
+    monkeypatch.setattr(Stack, "initialise", lambda s: widths.append(len(s.runs)) or initialise(s))
+    engine.train([first, second], dataclasses.replace(config.engine, stack=2))
+    assert set(widths) == {2}
+    assert_same(first, references[0])
+    assert_same(second, references[1])
+
+
+def test_resuming_is_exact(name, tmp_path):
+    def fragile(stage):
+        scored = []
+
+        def score(weights):
+            scored.append(stage.name)
+            if len(scored) == 3:
+                raise KeyboardInterrupt
+            return stage.score(weights)
+
+        return dataclasses.replace(stage, score=score)
+
+    # Each stage is interrupted once, at its third evaluation of four.
+    reference, stages = alone(name)
+    for _ in stages:
+        run, config = start(name, folder=tmp_path)
+        with pytest.raises(KeyboardInterrupt):
+            engine.train([watched(run, fragile)], config.engine)
+    run, config = start(name, folder=tmp_path)
+    engine.train([watched(run, fragile)], config.engine)
+    assert_identical(outcome(run), outcome(reference))
+
+
+def test_steps_lower_for_a_tpu_pod(name):
+    run, config = start(name, {"engine.precision": "bfloat16", "train.batch_size": 128})
+    runs, shards = 4, 64
+    pod = AbstractMesh((runs, shards), ("runs", "data"))
+
+    def lower(stage):
+        capacities = feeding.probe([(stage, 0)], 1)
+        stack = Stack([(stage, 0)] * runs, make_mesh(1, jax.devices()), capacities)
+        batch = feeding.stack(feeding.collate(stage, 0, 0, shards) * runs, (runs, 1, shards), capacities)
+        state = jax.eval_shape(stack.compiled.init, stack.inputs, stack.keys)
+        given = state, stack.inputs, batch, stack.keys, np.zeros((runs, 1), np.int32)
+        shapes = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype), given)
+        advance = compile_program(stage.program, pod).advance
+        exported = jax.export.export(advance, platforms=["tpu"])(*shapes)
+        assert exported.nr_devices == 256
+        assert "bf16" in exported.mlir_module()
+        return stage
+
+    engine.train([watched(run, lower)], config.engine)
+    assert run.error is None
+    assert run.stages

@@ -1,0 +1,78 @@
+import dataclasses
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from jaxsent.config import DataConfig
+from jaxsent.data import dataset, labels
+from jaxsent.data.examples import from_lists
+from jaxsent.errors import UserError
+from tests.helpers import reviews
+
+SAMPLE = DataConfig(name="sample", source="hotels", target="gadgets")
+
+
+def load(config=SAMPLE, **parts):
+    return dataset.load(config, {name: from_lists(name, *part) for name, part in parts.items()})
+
+
+def test_spellings_of_a_label_are_one_class():
+    spelled = from_lists("t", ["text"] * 7, ["Good", "good ", "good", "BAD", 10, "2.0", "10"])
+    classes = labels.find_classes(spelled)
+    assert classes == ["2.0", 10, "BAD", "good"]
+    assert labels.encode(spelled, classes).tolist() == [3, 3, 3, 2, 1, 0, 1]
+
+
+@given(st.lists(st.tuples(st.integers(0, 30), st.sampled_from("abc"), st.booleans()), max_size=60))
+def test_no_text_is_in_both_train_and_dev(rows):
+    rows += [(100 + n, "abc"[n % 3], False) for n in range(9)]
+    texts = [f"TEXT {number}!" if loud else f"text {number}" for number, _, loud in rows]
+    data = load(train=(texts, [label for _, label, _ in rows])).training
+    train, dev = ({text.strip("!").lower() for text in part.texts} for part in (data.train, data.dev))
+    assert not train & dev
+    assert set(data.train.labels) == set(data.dev.labels) == {0, 1, 2}
+
+
+@pytest.mark.parametrize("drop", [True, False])
+def test_overlap_with_test_is_counted_and_dropped(drop):
+    texts, gold = reviews(count=40)
+    loaded = load(
+        dataclasses.replace(SAMPLE, drop_overlap=drop),
+        train=(texts[:30], gold[:30]),
+        dev=(texts[30:], gold[30:]),
+        test=([text.upper() + "!!" for text in texts[27:31]], gold[27:31]),
+    )
+    assert loaded.summary["overlap"] == {"train": 3, "dev": 1, "dropped": drop}
+    assert len(loaded.training.train.texts) == (27 if drop else 30)
+    assert len(loaded.test.texts) == 4
+
+
+def test_test_labels_do_not_reach_a_method():
+    texts, gold = reviews("gadgets")
+    config = dataclasses.replace(SAMPLE, unlabelled="test")
+    right, wrong = (load(config, test=(texts, own)) for own in (gold, gold[::-1]))
+    assert right.summary["protocol"] == "transductive"
+    np.testing.assert_equal(dataclasses.asdict(right.training), dataclasses.asdict(wrong.training))
+
+
+def test_the_protocol_is_never_switched_silently():
+    assert load().summary["protocol"] == "source-only"
+    assert load().training.target_unlabelled == []
+    own = load(unlabelled=(["New text"],))
+    assert (own.summary["protocol"], own.test) == ("inductive", None)
+    with pytest.raises(UserError, match="needs test texts"):
+        load(DataConfig(unlabelled="test"), train=reviews())
+
+
+def test_rows_without_a_label_join_the_source_pool():
+    texts, gold = reviews(count=20)
+    data = load(train=([*texts, "No label", ""], [*gold, float("nan"), "positive"])).training
+    assert data.source_unlabelled == ["No label"]
+    assert len(data.train.texts) + len(data.dev.texts) == 20
+
+
+def test_an_unknown_test_label_is_named():
+    with pytest.raises(UserError, match=r"test\[1\] has the label 'meh'"):
+        load(train=reviews(), test=(["a", "b"], ["positive", "meh"]))
