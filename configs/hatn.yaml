@@ -1,4 +1,4 @@
 # HATN on the Amazon benchmark, with a schedule tuned for a CPU.
 method: hatn
 data: {name: amazon5, source: books, target: kitchen}
-train: {epochs: 6, min_steps: 320, evaluations: 12, patience: 4}
+train: {epochs: 4, min_steps: 320, evaluations: 4, patience: 2}

@@ -2,3 +2,4 @@
 base: hatn
 data: {name: sample, source: hotels, target: gadgets, unlabelled: test}
 model: {vectors: null, dim: 64}
+hatn: {min_votes: 2}

@@ -15,6 +15,6 @@ class DivergedError(FloatingPointError):
 def suggest(name: str, choices: Iterable[str]) -> str:
     """A sentence offering the choice nearest to `name`, or else all of them."""
     choices = list(choices)
-    if close := difflib.get_close_matches(name.casefold(), choices, n=1):
+    if close := difflib.get_close_matches(str(name).casefold(), choices, n=1):
         return f"Did you mean '{close[0]}'?"
     return f"Choose from: {', '.join(choices)}."

@@ -17,7 +17,9 @@ def test_a_printed_config_reads_back_and_explains_every_key(name, tmp_path):
 def test_a_file_builds_on_its_base_and_overrides_win(tmp_path):
     (tmp_path / "a.yaml").write_text("base: sample\nseed: 3\ntrain:\n  learning_rate: 3e-4\n")
     (tmp_path / "b.yaml").write_text("base: a.yaml\nseed: 4\nmodel.dim: 5\n")
-    overrides = loading.parse(["model.dim=7", "data.text=[title, body]", "data.label=007", "data.target=null"])
+    overrides = loading.parse(
+        ["model.dim=7", "data.text=[title, body]", "data.label=007", "data.target=null"]
+    )
     config = api.resolve(tmp_path / "b.yaml", overrides)
     assert (config.seed, config.train.learning_rate, config.model.dim) == (4, 3e-4, 7)
     assert (config.data.text, config.data.label) == (["title", "body"], "007")

@@ -152,7 +152,9 @@ def test_steps_lower_for_a_tpu_pod(name):
     def lower(stage):
         capacities = feeding.probe([(stage, 0)], 1)
         stack = Stack([(stage, 0)] * runs, make_mesh(1, jax.devices()), capacities)
-        batch = feeding.stack(feeding.collate(stage, 0, 0, shards) * runs, (runs, 1, shards), capacities)
+        batch = feeding.stack(
+            feeding.collate(stage, 0, 0, shards) * runs, (runs, 1, shards), capacities
+        )
         state = jax.eval_shape(stack.compiled.init, stack.inputs, stack.keys)
         given = state, stack.inputs, batch, stack.keys, np.zeros((runs, 1), np.int32)
         shapes = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype), given)

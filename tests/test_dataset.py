@@ -30,7 +30,9 @@ def test_no_text_is_in_both_train_and_dev(rows):
     rows += [(100 + n, "abc"[n % 3], False) for n in range(9)]
     texts = [f"TEXT {number}!" if loud else f"text {number}" for number, _, loud in rows]
     data = load(train=(texts, [label for _, label, _ in rows])).training
-    train, dev = ({text.strip("!").lower() for text in part.texts} for part in (data.train, data.dev))
+    train, dev = (
+        {text.strip("!").lower() for text in part.texts} for part in (data.train, data.dev)
+    )
     assert not train & dev
     assert set(data.train.labels) == set(data.dev.labels) == {0, 1, 2}
 

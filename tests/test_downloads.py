@@ -66,13 +66,18 @@ def test_the_builder_keeps_order_and_splits_each_class(served, monkeypatch):
     monkeypatch.setattr(amazon5, "_TRAIN_PER_CLASS", 4)
     dvd = builtin.domain("amazon5", "dvd", "")
     everything, (train, dev) = dvd.labelled(), dvd.split()
-    assert everything.texts[4:6] == ["amazon5/dvd/review_positive 4", "amazon5/dvd/review_negative 0"]
+    assert everything.texts[4:6] == [
+        "amazon5/dvd/review_positive 4",
+        "amazon5/dvd/review_negative 0",
+    ]
     assert everything.labels == ["positive"] * 5 + ["negative"] * 5
     assert (dev.labels, len(train)) == (["positive", "negative"], 8)
     assert dvd.unlabelled() == [f"amazon5/dvd/review_unlabeled {n}" for n in range(5)]
 
 
-def test_missing_pools_suggest_the_transductive_protocol(served, mirror, tmp_path, capsys, no_compilation):
+def test_missing_pools_suggest_the_transductive_protocol(
+    served, mirror, tmp_path, capsys, no_compilation
+):
     code, _, err = command(capsys, "train", "hatn", "--out", tmp_path / "run")
     assert code == 2
     assert "review_unlabeled" in err

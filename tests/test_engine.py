@@ -169,7 +169,11 @@ def test_a_batch_that_overflows_loses_nothing():
         values = np.repeat(VALUES[rows["rows"].index], 20)
         return {"value": Ragged(values, ("items",)), "real": Ragged(values > 0, ("items",))}
 
-    stack = Stack([(dataclasses.replace(stage(), collate=collate), 0)], make_mesh(1, jax.devices()), {"items": 8})
+    stack = Stack(
+        [(dataclasses.replace(stage(), collate=collate), 0)],
+        make_mesh(1, jax.devices()),
+        {"items": 8},
+    )
     assert stack.batches(range(3))["real"].sum() == 3 * 6 * 20
 
 
@@ -178,7 +182,9 @@ def test_runs_fill_the_mesh_first(runs, shape):
     assert make_mesh(runs, jax.local_devices()).devices.shape == shape
 
 
-@given(st.integers(1, 9000), st.integers(1, 20), st.none() | st.integers(1, 300), st.integers(1, 40))
+@given(
+    st.integers(1, 9000), st.integers(1, 20), st.none() | st.integers(1, 300), st.integers(1, 40)
+)
 def test_chunks_cover_a_schedule_and_meet_every_evaluation(rows, evaluations, cap, longest):
     schedule = engine.Schedule.of(TrainConfig(epochs=2, evaluations=evaluations, steps=cap), rows)
     chunks = chunk_steps(0, schedule.steps, schedule.eval_every, longest)

@@ -45,18 +45,27 @@ def test_files_as_people_save_them(variant, tmp_path):
 
 
 @given(
-    st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1), min_size=1),
+    st.lists(
+        st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1), min_size=1
+    ),
     st.sampled_from(",;\t"),
 )
 def test_any_text_comes_back_as_written(tmp_path_factory, texts, separator):
     rows = [[str(number), text] for number, text in enumerate(texts)]
-    path = write_csv(tmp_path_factory.mktemp("t") / "a.csv", ["n", "text"], *rows, delimiter=separator)
+    path = write_csv(
+        tmp_path_factory.mktemp("t") / "a.csv", ["n", "text"], *rows, delimiter=separator
+    )
     assert tables.read(path).rows == rows
 
 
 def test_one_column_keeps_its_commas(tmp_path):
     (path := tmp_path / "a.csv").write_text('review\nGood, cheap\n"Bad, dear"\n""\nFine; ok\n')
-    assert examples.from_file(path, labelled=False).texts == ["Good, cheap", "Bad, dear", "", "Fine; ok"]
+    assert examples.from_file(path, labelled=False).texts == [
+        "Good, cheap",
+        "Bad, dear",
+        "",
+        "Fine; ok",
+    ]
 
 
 def test_lone_quotes_in_a_tsv_merge_no_rows(tmp_path):
@@ -65,7 +74,10 @@ def test_lone_quotes_in_a_tsv_merge_no_rows(tmp_path):
 
 
 def test_json_lines_keep_types_and_columns_join(tmp_path):
-    records = [{"title": "Hm", "body": "So-so", "stars": 3}, {"body": "Yes\u2028yes", "stars": None}]
+    records = [
+        {"title": "Hm", "body": "So-so", "stars": 3},
+        {"body": "Yes\u2028yes", "stars": None},
+    ]
     (path := tmp_path / "a.jsonl").write_text(
         "\n\n".join(json.dumps(record, ensure_ascii=False) for record in records), "utf-8"
     )
@@ -101,7 +113,9 @@ def test_formulas_stay_text_in_a_csv_and_exact_in_json():
     table = tables.Table("t", ["=text"], [[cell] for cell in cells], [])
     written = [row[0] for row in csv.reader(io.StringIO(tables.render(table, ".csv")))]
     assert written == ["'=text", *(f"'{cell}" for cell in cells[:5]), *cells[5:]]
-    assert [json.loads(line)["=text"] for line in tables.render(table, ".jsonl").splitlines()] == cells
+    assert [
+        json.loads(line)["=text"] for line in tables.render(table, ".jsonl").splitlines()
+    ] == cells
 
 
 def test_added_fields_overwrite_no_column():

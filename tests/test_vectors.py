@@ -90,7 +90,9 @@ def test_reduction_keeps_the_geometry_of_flat_data():
     rng = np.random.default_rng(0)
     wide = (rng.normal(size=(50, 3)) @ rng.normal(size=(3, 12))).astype(np.float32)
     narrow = principal_components(wide, 3)
-    ratios = np.linalg.norm(narrow[1:] - narrow[0], axis=1) / np.linalg.norm(wide[1:] - wide[0], axis=1)
+    ratios = np.linalg.norm(narrow[1:] - narrow[0], axis=1) / np.linalg.norm(
+        wide[1:] - wide[0], axis=1
+    )
     np.testing.assert_allclose(ratios, ratios[0], rtol=1e-3)
 
 

@@ -57,7 +57,9 @@ class Model:
     def predict_file(self, path: str | Path, text: Columns = None) -> tables.Table:
         """The file's table with the fields of `predict` appended."""
         table, text, _ = self._read(path, text, None)
-        return table.with_fields(self.predict(examples.from_table(table, text, labelled=False).texts))
+        return table.with_fields(
+            self.predict(examples.from_table(table, text, labelled=False).texts)
+        )
 
     def evaluate_file(
         self, path: str | Path, text: Columns = None, label: str | None = None
@@ -82,7 +84,9 @@ class Model:
         scores = score(self, Labelled(kept.texts, labels.encode(kept, self.labels)))
         return scores | {"skipped": len(gold) - len(kept)}
 
-    def _classify(self, texts: Sequence[str]) -> tuple[Float[np.ndarray, "rows classes"], list[str]]:
+    def _classify(
+        self, texts: Sequence[str]
+    ) -> tuple[Float[np.ndarray, "rows classes"], list[str]]:
         logits, notes = [np.zeros((0, len(self.labels)))], []
         for start in range(0, len(texts), _ROWS_AT_ONCE):
             own_logits, own_notes = self._classifier(texts[start : start + _ROWS_AT_ONCE])

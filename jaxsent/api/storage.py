@@ -60,7 +60,9 @@ def _manifest(folder: Path) -> dict[str, Any]:
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
         if manifest["format"] <= FORMAT:
-            return {key: manifest[key] for key in ("format", "config", "labels", "tensors", "files")}
+            return {
+                key: manifest[key] for key in ("format", "config", "labels", "tensors", "files")
+            }
     except (ValueError, KeyError, TypeError):
         raise _damaged(folder, f"{MANIFEST} is cut off or altered") from None
     raise UserError(f"{folder} has model format {manifest['format']}. Upgrade jaxsent to open it.")

@@ -59,7 +59,9 @@ def fit(
         in_memory = texts is not None and not isinstance(texts, str | Path)
         if name in splits and in_memory != (own_labels is not None):
             argument = "labels" if name == "train" else f"{name}_labels"
-            raise UserError(f"{name}= is a list of texts that goes with {argument}=, or a path alone.")
+            raise UserError(
+                f"{name}= is a list of texts that goes with {argument}=, or a path alone."
+            )
         if texts is not None:
             values[f"data.{name}"] = None if in_memory else texts
         if texts is not None and in_memory:
@@ -89,10 +91,16 @@ def fit(
 
 
 def _train(
-    config: Config, method: methods.Method, data: dataset.Dataset, folder: Path | None, progress: bool
+    config: Config,
+    method: methods.Method,
+    data: dataset.Dataset,
+    folder: Path | None,
+    progress: bool,
 ) -> Model:
     started = time.monotonic()
-    rows = ", ".join(f"{n:,} {part.replace('_', ' ')}" for part, n in data.summary["rows"].items() if n)
+    rows = ", ".join(
+        f"{n:,} {part.replace('_', ' ')}" for part, n in data.summary["rows"].items() if n
+    )
     log.info("%s, %s: %s.", config.method, data.summary["protocol"], rows)
     run = engine.Run(method.train(config, data.training), config.seed, folder)
     engine.train([run], config.engine, progress=progress)

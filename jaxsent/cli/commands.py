@@ -16,13 +16,17 @@ from jaxsent.errors import UserError
 
 log = logging.getLogger(__name__)
 app = typer.Typer(
-    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
 )
 
 ModelFolder = Annotated[Path, Argument(metavar="RUN", help="A run folder, or a saved model.")]
 TableFile = Annotated[Path, Argument(metavar="FILE", help="A CSV, TSV or JSON Lines file.")]
 TextColumns = Annotated[
-    list[str] | None, Option("--text", metavar="COL", help="The text column. Repeat it to join several.")
+    list[str] | None,
+    Option("--text", metavar="COL", help="The text column. Repeat it to join several."),
 ]
 
 
@@ -45,7 +49,9 @@ def jaxsent(
 def train(
     arguments: Annotated[
         list[str] | None,
-        Argument(metavar="[CONFIG] [KEY=VALUE]...", help="A config's name or a YAML file, then keys."),
+        Argument(
+            metavar="[CONFIG] [KEY=VALUE]...", help="A config's name or a YAML file, then keys."
+        ),
     ] = None,
     out: Annotated[Path | None, Option(help="The run folder. [default: runs/CONFIG-ID]")] = None,
 ) -> None:
@@ -70,7 +76,9 @@ def train(
 def predict(
     run: ModelFolder,
     file: TableFile,
-    out: Annotated[Path | None, Option(help="A .csv, .tsv or .jsonl file. [default: stdout]")] = None,
+    out: Annotated[
+        Path | None, Option(help="A .csv, .tsv or .jsonl file. [default: stdout]")
+    ] = None,
     text: TextColumns = None,
 ) -> None:
     """Add a predicted label, probabilities and a note to every row of a file."""
@@ -107,7 +115,9 @@ def evaluate(
 @app.command()
 def report(
     run: Annotated[Path, Argument(metavar="RUN", help="A run folder.")],
-    out: Annotated[Path | None, Option(help="The file to write. [default: RUN/report.html]")] = None,
+    out: Annotated[
+        Path | None, Option(help="The file to write. [default: RUN/report.html]")
+    ] = None,
 ) -> None:
     """Write a run's report again, and print its path."""
     from jaxsent.report import write

@@ -29,7 +29,9 @@ def run(metrics: dict[str, Any], folder: Path, first_run: bool) -> str:
     data = metrics["data"]
     lines = [f"Source dev ({data['source']}): {headline(metrics['dev'])}"]
     if "test" in metrics:
-        lines.append(f"Target test ({data['target']}, {data['protocol']}): {headline(metrics['test'])}")
+        lines.append(
+            f"Target test ({data['target']}, {data['protocol']}): {headline(metrics['test'])}"
+        )
     lines += [*metrics["method"]["highlights"], *filter(None, [data["notice"]])]
 
     # In an environment that has not been activated, only the interpreter's own path works.
@@ -41,6 +43,8 @@ def run(metrics: dict[str, Any], folder: Path, first_run: bool) -> str:
         "Score a file": f"{command} predict {shlex.quote(str(folder))} new.csv --out scored.csv",
     }
     if first_run:
-        steps["Use your own data"] = f"{command} train hatn data.train=old.csv data.unlabelled=new.csv"
+        steps["Use your own data"] = (
+            f"{command} train hatn data.train=old.csv data.unlabelled=new.csv"
+        )
         steps["Run the benchmark"] = f"{command} train hatn data.source=books data.target=kitchen"
     return "\n".join([*lines, "", "Try next:", *(f"  {k + ':':19}{v}" for k, v in steps.items())])

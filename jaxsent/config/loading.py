@@ -42,7 +42,9 @@ def read(name: str | Path, children: tuple[Path, ...] = ()) -> Values:
     folder = children[-1].parent if children else Path()
     path = shipped().get(str(name), folder / Path(name).expanduser()).resolve()
     if not path.is_file():
-        raise UserError(f"There is no config or YAML file '{name}'. {suggest(str(name), shipped())}")
+        raise UserError(
+            f"There is no config or YAML file '{name}'. {suggest(str(name), shipped())}"
+        )
     if path in children:
         raise UserError(f"{path} is its own base. Remove one of the 'base' keys.")
     try:

@@ -45,6 +45,7 @@ class DataConfig:
 @dataclass(frozen=True)
 class TrainConfig:
     batch_size: int = setting(50, "Rows from each stream in a step, over all devices.", least=1)
+    even_batches: bool = setting(True, "Give each batch the same mix of short and long texts.")
     epochs: float = setting(10.0, "A stage's length, in passes over the labelled rows.", least=0)
     min_steps: int = setting(1, "A stage's length when the epochs come to less.", least=1)
     steps: int | None = setting(None, "A cap on every stage's steps.", least=1)

@@ -18,7 +18,9 @@ from jaxsent.errors import UserError
 
 log = logging.getLogger(__name__)
 _MAX_DEV_ROWS = 5000
-_SAMPLE_NOTICE = "The sample's reviews are model-written and model-labelled: a demo, not a benchmark."
+_SAMPLE_NOTICE = (
+    "The sample's reviews are model-written and model-labelled: a demo, not a benchmark."
+)
 _NOT_WORDS = re.compile(r"[\W_]+")
 
 

@@ -108,7 +108,9 @@ def _as_list(name: str, values: Any) -> list[Any]:
     # A string, mapping or data frame would iterate too, over letters, keys or column names.
     flat = isinstance(values, Iterable) and len(getattr(values, "shape", [0])) == 1
     if not flat or isinstance(values, str | bytes | Mapping):
-        raise UserError(f"{name} should be a list with one item a row, not {type(values).__name__}.")
+        raise UserError(
+            f"{name} should be a list with one item a row, not {type(values).__name__}."
+        )
     return [value.item() if isinstance(value, np.generic) else value for value in values]
 
 

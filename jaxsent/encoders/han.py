@@ -23,7 +23,7 @@ from jaxsent.nn.segments import segment_softmax, segment_sum, take
 
 @dataclass(frozen=True)
 class HanConfig(LexiconConfig):
-    max_sentences: int = setting(20, "Sentences read from each text.", least=1, below=1001)
+    max_sentences: int = setting(50, "Sentences read from each text.", least=1, below=1001)
     max_words: int = setting(25, "Words in a sentence.", least=1, below=1001)
     wrap: bool = setting(True, "Carry a longer sentence on as a new one, instead of cutting it.")
     positions: bool = setting(True, "Learn word and sentence positions in the joint stage.")
@@ -77,7 +77,8 @@ class Documents:
         known = np.bincount(text[is_word & self._known[corpus.tokens]], minlength=len(corpus))
         flags = {"mostly unknown words": 2 * known < np.maximum(words, 1), "cut text": self._cut}
         return [
-            "; ".join(note for note, flag in flags.items() if flag[row]) for row in range(len(corpus))
+            "; ".join(note for note, flag in flags.items() if flag[row])
+            for row in range(len(corpus))
         ]
 
     def words_at(self, row: int) -> Int[np.ndarray, "sentences words"]:

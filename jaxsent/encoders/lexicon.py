@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float
 
 from jaxsent.config import setting
 from jaxsent.data import tokenizers, vectors
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 class LexiconConfig:
     dim: int = setting(300, "The hidden width; wider word vectors are reduced to it.", least=1)
     vectors: str | None = setting(
-        "google-t5/t5-small",
+        "answerdotai/ModernBERT-base",
         "A GloVe, word2vec or fastText file, a Hub model or its folder, or null for random.",
         path=True,
     )
@@ -40,12 +40,9 @@ class Lexicon(NamedTuple):
     summary: dict[str, Any]
 
 
-def build_lexicon(
-    config: LexiconConfig, corpus: Corpus, rows: Int[np.ndarray, " rows"], seed: int
-) -> Lexicon:
-    """Build from the given texts of `corpus`."""
-    uses = corpus.counts(rows)
-    ranked = np.argsort(-uses, kind="stable")[: min(np.count_nonzero(uses), config.max_vocabulary)]
+def build_lexicon(config: LexiconConfig, corpus: Corpus, seed: int) -> Lexicon:
+    uses = corpus.counts()
+    ranked = np.argsort(-uses, kind="stable")[: config.max_vocabulary]
     counts = {corpus.words[word]: int(uses[word]) for word in ranked}
     if not counts:
         raise UserError("The training texts hold no words. Name the text column with data.text.")

@@ -28,7 +28,9 @@ class Checkpoints:
 
     def save(self, step: int, arrays: dict[str, Any], record: dict[str, Any]) -> None:
         """Start a save in the background. The arrays go by way of the host, so any mesh can load them."""
-        items = {name: self._args.StandardSave(jax.device_get(tree)) for name, tree in arrays.items()}
+        items = {
+            name: self._args.StandardSave(jax.device_get(tree)) for name, tree in arrays.items()
+        }
         items["record"] = self._args.JsonSave({"format": FORMAT, **record})
         self._manager.save(step, args=self._args.Composite(**items))
 

@@ -20,7 +20,8 @@ def collate(stage: Stage, seed: int, step: int, shards: int) -> list[Any]:
         for name, stream in stage.streams.items()
     }
     return [
-        stage.collate({name: rows[shard] for name, rows in dealt.items()}) for shard in range(shards)
+        stage.collate({name: rows[shard] for name, rows in dealt.items()})
+        for shard in range(shards)
     ]
 
 
@@ -77,7 +78,9 @@ def layout(tree: Any) -> tuple[Any, ...]:
     """The structure, types and fixed sizes of `tree`. Trees with one layout can be stacked."""
 
     def describe(leaf: Any) -> tuple[Any, ...]:
-        array, axes = (leaf.array, leaf.axes) if isinstance(leaf, Ragged) else (np.asarray(leaf), ())
+        array, axes = (
+            (leaf.array, leaf.axes) if isinstance(leaf, Ragged) else (np.asarray(leaf), ())
+        )
         return axes, array.shape[len(axes) :], array.dtype
 
     leaves, structure = jax.tree.flatten(tree)

@@ -7,7 +7,9 @@ import numpy as np
 from jaxtyping import Float, Int
 
 
-def log_probabilities(logits: Float[np.ndarray, "rows classes"]) -> Float[np.ndarray, "rows classes"]:
+def log_probabilities(
+    logits: Float[np.ndarray, "rows classes"],
+) -> Float[np.ndarray, "rows classes"]:
     logits = logits.astype(np.float64)
     return logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
 
@@ -35,7 +37,9 @@ def scores(
         return {"accuracy": float((answers == labels).mean()), "macro_f1": float(macro_f1)}
 
     classes, majority = np.arange(len(names)), np.bincount(labels).argmax()
-    columns = metrics.precision_recall_fscore_support(labels, predicted, labels=classes, zero_division=0)
+    columns = metrics.precision_recall_fscore_support(
+        labels, predicted, labels=classes, zero_division=0
+    )
     return headline(predicted) | {
         "rows": len(labels),
         "majority_baseline": {"label": names[majority], **headline(np.full_like(labels, majority))},

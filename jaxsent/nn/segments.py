@@ -24,7 +24,9 @@ def segment_softmax(
     count: int,
 ) -> Float[Array, " items"]:
     """A softmax within each segment. Masked items get zero, even if their whole segment is."""
-    peaks = jax.ops.segment_max(jnp.where(mask, jax.lax.stop_gradient(scores), -jnp.inf), segment, count)
+    peaks = jax.ops.segment_max(
+        jnp.where(mask, jax.lax.stop_gradient(scores), -jnp.inf), segment, count
+    )
     weights = jnp.exp(jnp.where(mask, scores - take(peaks, segment), -jnp.inf))
     totals = segment_sum(weights, segment, count)
     return weights / take(jnp.where(totals > 0, totals, 1), segment)

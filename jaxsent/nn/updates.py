@@ -2,17 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
 import optax
-from jaxtyping import Array, Float, Int, PRNGKeyArray, Scalar
+from jaxtyping import Array, Float, Int, PRNGKeyArray, Scalar, ScalarLike
 
 from jaxsent.nn.segments import segment_sum, take
 
 Objective = Callable[[Any, Array], tuple[Scalar, Any]]
 """(network parameters, embedding rows) -> (loss, anything else)."""
+Rates = tuple[ScalarLike, ScalarLike]
+"""The learning rates of the network and of the table."""
 
 
 class Weights(NamedTuple):
@@ -39,50 +41,76 @@ def merge_rows(
     return distinct, segment_sum(gradients.reshape(ids.size, -1), inverse, ids.size)
 
 
-@dataclass(frozen=True)
-class Optimizer:
-    rule: str
-    clip: float
-    noise: float = 0.0
-    table: str = "sparse"
+class Gradients(NamedTuple):
+    network: Any
+    ids: Int[Array, " rows"]
+    """Distinct, but for id 0, which pads them and has no gradient."""
+    rows: Float[Array, "rows width"]
 
-    def _transform(self) -> optax.GradientTransformation:
-        return optax.scale_by_adam() if self.rule == "adam" else optax.trace(0.9)
 
-    def init(self, weights: Weights) -> Any:
-        if self.table == "dense":
-            return self._transform().init(weights), None
-        return self._transform().init(weights.network), jnp.zeros(len(weights.table))
+def gradients(
+    objective: Objective, weights: Weights, ids: Int[Array, "shards distinct"]
+) -> tuple[Gradients, Any]:
+    """Differentiate by the network and by the table's rows in use, never by the whole table."""
+    differentiated = jax.grad(objective, (0, 1), has_aux=True)
+    (network, rows), aux = differentiated(weights.network, take(weights.table, ids))
+    return Gradients(network, *merge_rows(ids, rows)), aux
+
+
+def average(old: Any, new: Any, decay: ScalarLike, step: Scalar) -> Any:
+    """A moving average whose memory starts short, so that the first weights leave no trace."""
+    return optax.incremental_update(new, old, 1 - jnp.minimum(decay, step / (step + 4)))
+
+
+class Optimizer(Protocol):
+    def init(self, weights: Weights) -> Any: ...
 
     def update(
-        self,
-        objective: Objective,
-        weights: Weights,
-        state: Any,
-        ids: Int[Array, "shards distinct"],
-        rates: tuple[Scalar, Scalar],
-        key: PRNGKeyArray,
-    ) -> tuple[Weights, Any, Any]:
-        (network, table), (moments, squares), (rate, table_rate) = weights, state, rates
-        (gradients, row_gradients), aux = jax.grad(objective, (0, 1), has_aux=True)(
-            network, take(table, ids)
-        )
-        ids, row_gradients = merge_rows(ids, row_gradients)
-        if self.table == "dense":
-            gradients = Weights(gradients, segment_sum(row_gradients, ids, len(table)))
-        gradients, _ = clip_each(self.clip).update(gradients, optax.EmptyState())
-        if self.noise:
-            noise = optax.tree.random_like(key, gradients)
-            gradients = optax.tree.add_scale(gradients, self.noise, noise)
-        if self.table == "dense":
-            gradients = gradients._replace(table=gradients.table.at[0].set(0))
-            directions, moments = self._transform().update(gradients, moments)
-            return optax.tree.add_scale(weights, -rate, directions), (moments, None), aux
-        directions, moments = self._transform().update(gradients, moments)
-        network = optax.tree.add_scale(network, -rate, directions)
-        if self.table == "adagrad":
-            squares = squares.at[ids].add((row_gradients**2).mean(1))
-            row_gradients = row_gradients * jax.lax.rsqrt(take(squares, ids) + 1e-10)[:, None]
-        if self.table != "frozen":
-            table = table.at[ids].add(-table_rate * row_gradients, mode="promise_in_bounds")
-        return Weights(network, table), (moments, squares), aux
+        self, weights: Weights, state: Any, found: Gradients, rates: Rates, key: PRNGKeyArray
+    ) -> tuple[Weights, Any]: ...
+
+
+@dataclass(frozen=True)
+class SparseAdam:
+    """Adam on the network, and plain SGD on the rows in use.
+
+    An adaptive rule would move a rare word as far as a common one, and so lose its first vector.
+    """
+
+    clip: float
+
+    def _rule(self) -> optax.GradientTransformation:
+        return optax.chain(clip_each(self.clip), optax.scale_by_adam())
+
+    def init(self, weights: Weights) -> Any:
+        return self._rule().init(weights.network)
+
+    def update(
+        self, weights: Weights, state: Any, found: Gradients, rates: Rates, key: PRNGKeyArray
+    ) -> tuple[Weights, Any]:
+        directions, state = self._rule().update(found.network, state)
+        network = optax.tree.add_scale(weights.network, -rates[0], directions)
+        table = weights.table.at[found.ids].add(-rates[1] * found.rows, mode="promise_in_bounds")
+        return Weights(network, table), state
+
+
+@dataclass(frozen=True)
+class DenseMomentum:
+    """Momentum 0.9 on clipped, noisy gradients. Noise and momentum move every row at every step."""
+
+    clip: float
+    noise: float
+
+    def init(self, weights: Weights) -> Any:
+        return optax.trace(0.9).init(weights)
+
+    def update(
+        self, weights: Weights, state: Any, found: Gradients, rates: Rates, key: PRNGKeyArray
+    ) -> tuple[Weights, Any]:
+        dense = Weights(found.network, segment_sum(found.rows, found.ids, len(weights.table)))
+        dense, _ = clip_each(self.clip).update(dense, optax.EmptyState())
+        dense = optax.tree.add_scale(dense, self.noise, optax.tree.random_like(key, dense))
+        dense = dense._replace(table=dense.table.at[0].set(0))
+        directions, state = optax.trace(0.9).update(dense, state)
+        parts = zip(weights, rates, directions, strict=True)
+        return Weights(*(optax.tree.add_scale(w, -rate, d) for w, rate, d in parts)), state

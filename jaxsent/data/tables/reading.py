@@ -98,7 +98,9 @@ def _find_header(lines: list[str], names: Sequence[str]) -> tuple[int, str]:
         return recognised + len(asked.intersection(cells)), sum(map(bool, cells[1:]))
 
     filled = [number for number, line in enumerate(lines) if line.strip()] or [0]
-    choices = [(number, separator) for number in filled for separator in _NO_SEPARATOR + _SEPARATORS]
+    choices = [
+        (number, separator) for number in filled for separator in _NO_SEPARATOR + _SEPARATORS
+    ]
     return max(choices, key=evidence)
 
 

@@ -20,7 +20,9 @@ def read(source: str, words: Sequence[str], extra: int) -> Vectors:
     from scipy.sparse import csr_array
     from tokenizers import Tokenizer
 
-    tokenizer_path, weights_path = (_fetch(source, f) for f in ("tokenizer.json", "model.safetensors"))
+    tokenizer_path, weights_path = (
+        _fetch(source, f) for f in ("tokenizer.json", "model.safetensors")
+    )
     try:
         tokenizer = Tokenizer.from_file(str(tokenizer_path))
         with safe_open(weights_path, "numpy") as file:
@@ -35,7 +37,9 @@ def read(source: str, words: Sequence[str], extra: int) -> Vectors:
     def pieces(batch: list[str]) -> list[list[int]]:
         # Byte-level tokenisers tell the start of a word by the space before it.
         spaced = [f" {word}" for word in batch]
-        return [found.ids for found in tokenizer.encode_batch_fast(spaced, add_special_tokens=False)]
+        return [
+            found.ids for found in tokenizer.encode_batch_fast(spaced, add_special_tokens=False)
+        ]
 
     entries = tokenizer.decode_batch([[index] for index in range(tokenizer.get_vocab_size())])
     entries = [word for entry in entries if (word := entry.strip().lower()).isalpha()]
@@ -45,7 +49,9 @@ def read(source: str, words: Sequence[str], extra: int) -> Vectors:
     ids = np.array([piece for word in encoded for piece in word])
     bounds = np.cumsum([0, *map(len, encoded)])
     table -= table.mean(axis=0)
-    values = csr_array((np.ones(len(ids), np.float32), ids, bounds), (len(words), len(table))) @ table
+    values = (
+        csr_array((np.ones(len(ids), np.float32), ids, bounds), (len(words), len(table))) @ table
+    )
     values *= _SCALE / np.maximum(values.std(axis=1, keepdims=True), 1e-12)
     revision = None if Path(source).expanduser().is_dir() else weights_path.parent.name
     return Vectors(words, values, revision)

@@ -1,12 +1,19 @@
 """A cross-domain task's texts as one corpus, with the rows of each role."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Bool, Int
 
+from jaxsent.config import TrainConfig
+from jaxsent.data.batching import Rows, Stream
 from jaxsent.data.dataset import TrainingData
 from jaxsent.data.text import Corpus, split, starts
+
+Roles = Mapping[str, Int[np.ndarray, " rows"]]
+"""For each stream, its rows of the corpus."""
 
 
 @dataclass(frozen=True)
@@ -31,5 +38,44 @@ class Pools:
         labels[:unlabelled] = np.concatenate([data.train.labels, data.dev.labels])
         rows = np.arange(end)
         return cls(
-            texts, split(texts), labels, rows[:dev], rows[dev:unlabelled], rows[:target], rows[target:]
+            texts,
+            split(texts),
+            labels,
+            rows[:dev],
+            rows[dev:unlabelled],
+            rows[:target],
+            rows[target:],
         )
+
+    def roles(self, adapt: bool) -> dict[str, np.ndarray]:
+        pools = {"source": self.source, "target": self.target} if adapt else {}
+        return {"labelled": self.train, **pools}
+
+
+def streams(
+    roles: Roles, config: TrainConfig, lengths: Int[np.ndarray, " texts"]
+) -> dict[str, Stream]:
+    return {
+        name: Stream(len(rows), config.batch_size, lengths[rows] if config.even_batches else None)
+        for name, rows in roles.items()
+    }
+
+
+class Joined(NamedTuple):
+    """One shard's rows from all streams, one stream after another."""
+
+    index: Int[np.ndarray, " rows"]
+    """Rows of the corpus."""
+    real: Bool[np.ndarray, " rows"]
+    identity: Int[np.ndarray, " rows"]
+    """Keys each row's noise."""
+    role: Int[np.ndarray, " rows"]
+    """The stream's position among the roles."""
+
+
+def join_streams(roles: Roles, drawn: Mapping[str, Rows]) -> Joined:
+    index = np.concatenate([rows[drawn[name].index] for name, rows in roles.items()])
+    real = np.concatenate([drawn[name].real for name in roles])
+    slot = np.concatenate([drawn[name].slot for name in roles])
+    role = np.arange(len(roles)).repeat(len(index) // len(roles))
+    return Joined(index, real, len(roles) * slot + role, role)

@@ -5,20 +5,15 @@ NP-net reads with the pivots hidden and must guess their classes, so it attends 
 sentiment words. The classifier reads both.
 """
 
-import dataclasses
 import logging
 
-import numpy as np
-
 from jaxsent.data.dataset import TrainingData
-from jaxsent.encoders.han import Documents
-from jaxsent.encoders.lexicon import build_lexicon
 from jaxsent.methods.base import Method, Saved, Trained, Training
 from jaxsent.methods.domain.hatn import analysis, pivots
 from jaxsent.methods.domain.hatn.config import HatnConfig, HatnOptions
-from jaxsent.methods.domain.hatn.network import NP_NET, P_NET
+from jaxsent.methods.domain.hatn.network import P_NET
 from jaxsent.methods.domain.hatn.reader import HatnClassifier, Reader
-from jaxsent.methods.domain.hatn.stages import Phase
+from jaxsent.methods.domain.hatn.stages import first_phase
 from jaxsent.methods.domain.pools import Pools
 
 log = logging.getLogger(__name__)
@@ -26,34 +21,33 @@ _MAX_VOTERS = 20_000
 
 
 def train(config: HatnConfig, data: TrainingData) -> Training:
-    options, classes = config.hatn, len(data.classes)
+    options = config.hatn
     variant = options.variant if data.target_unlabelled else "source_only"
     if variant != options.variant:
         log.warning("With no data.unlabelled there is nothing to adapt to: training source-only.")
     tagger = pivots.load_tagger() if options.tag_filter and variant != "source_only" else None
-    pools = Pools.of(data, config.model.test_vocabulary)
-    lexicon = build_lexicon(config.model, pools.corpus, np.arange(len(pools.texts)), config.seed)
-    documents = Documents(config.model, lexicon.tokenizer, pools.corpus)
-
-    adapt = variant != "source_only"
-    phase = Phase(config, pools, lexicon, documents, [[]] * classes, (P_NET,), adapt)
-    result = yield phase.stage("p_net" if adapt else "source_only")
-    ranking = select_pivots(phase.reader(result.weights), pools, classes, options, tagger)
+    phase = first_phase(config, data)
+    pools, lexicon, adapt = phase.pools, phase.lexicon, phase.adapt
+    result = yield phase.stage()
+    ranking = select_pivots(phase.reader(result.weights), pools, len(data.classes), options, tagger)
     chosen = [[word for word, _ in words] for words in ranking]
 
     if variant in ("full", "np_net"):
         if not any(chosen):
-            log.warning("No word won hatn.min_votes=%d, so NP-net has no pivots.", options.min_votes)
-        # As published, only the pivots carry over: the weights start afresh.
-        networks = (P_NET, NP_NET) if variant == "full" else (NP_NET,)
-        phase = dataclasses.replace(phase, pivots=chosen, networks=networks)
-        if options.warm:
-            phase = dataclasses.replace(phase, warm={k: result.weights.network[k] for k in (P_NET, "domain_head")}, lexicon=lexicon._replace(table=result.weights.table[: len(lexicon.table)]))
-        result = yield phase.stage("joint" if variant == "full" else "np_net")
+            log.warning(
+                "No word won hatn.min_votes=%d, so NP-net has no pivots.", options.min_votes
+            )
+        phase = phase.then(chosen, variant)
+        result = yield phase.stage()
 
-    weights = {"network": result.weights.network, "table": result.weights.table[: len(lexicon.table)]}
+    weights = {
+        "network": result.weights.network,
+        "table": result.weights.table[: len(lexicon.table)],
+    }
     files = lexicon.tokenizer.files()
-    files[HatnClassifier.PIVOTS] = "".join(f"{word}\n" for words in chosen for word in words).encode()
+    files[HatnClassifier.PIVOTS] = "".join(
+        f"{word}\n" for words in chosen for word in words
+    ).encode()
     named = dict(zip(map(str, data.classes), chosen, strict=True))
     return Trained(
         Saved(weights, files),

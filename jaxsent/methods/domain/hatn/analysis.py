@@ -29,15 +29,26 @@ def sections(
     names = [str(label) for label in data.classes]
     has_pivot = pivots.presence(pools.corpus, [[word for word, _ in words] for words in ranking])
     lists, examples = [], []
-    for role, domain, pool in (("source", data.source, pools.source), ("target", data.target, pools.target)):
+    for role, domain, pool in (
+        ("source", data.source, pools.source),
+        ("target", data.target, pools.target),
+    ):
         if not len(pool):
             continue
         title, rows = f"{domain} ({role})", spread(pool, _VOTERS)
         predicted, attention = reader.attend(rows)
-        uses = Counter(dict(zip(pools.corpus.words, pools.corpus.counts(pool).tolist(), strict=True)))
-        columns = {"Pivots, by uses": [Counter({w: uses[w] for w, _ in words}).most_common() for words in ranking]}
+        uses = Counter(
+            dict(zip(pools.corpus.words, pools.corpus.counts(pool).tolist(), strict=True))
+        )
+        columns = {
+            "Pivots, by uses": [
+                Counter({w: uses[w] for w, _ in words}).most_common() for words in ranking
+            ]
+        }
         if NP_NET in attention:
-            votes = zip(pivots.ballots(reader.documents, rows, attention[NP_NET]), predicted, strict=True)
+            votes = zip(
+                pivots.ballots(reader.documents, rows, attention[NP_NET]), predicted, strict=True
+            )
             columns["Non-pivots, by votes"] = pivots.elect(votes, len(names), 1)
         for heading, column in columns.items():
             words = {name: entries[:_WORDS] for name, entries in zip(names, column, strict=True)}

@@ -10,16 +10,16 @@ from jaxsent.encoders.han import HanConfig
 @dataclass(frozen=True)
 class HatnTrainConfig(TrainConfig):
     optimizer: Literal["adam", "momentum"] = setting(
-        "adam", "Adam with sparse AdaGrad on the embeddings, or the published dense momentum."
+        "adam", "Adam with sparse SGD on the embeddings, or the published dense momentum."
     )
-    learning_rate: float = setting(1e-3, "Decays as 1 / (1 + 10 progress)^0.75.", least=0)
-    embedding_rate: float = setting(0.01, "The same for sparse embedding updates.", least=0)
+    learning_rate: float = setting(0.002, "Decays as 1 / (1 + 10 progress)^0.75.", least=0)
+    embedding_rate: float = setting(1.0, "The learning rate of the embeddings.", least=0)
     rate_floor: float = setting(0.0, "The least share of those rates to decay to.", least=0)
     clip: float = setting(40.0, "The largest norm of each tensor's gradient.", least=1e-6)
-    gradient_noise: float = setting(0.0, "The spread of noise added to dense gradients.", least=0)
-    select: Literal["loss", "accuracy"] = setting("loss", "The dev score that picks the weights.")
-    table: str = setting("adagrad", "x")
-    average: float = setting(0.0, "x")
+    gradient_noise: float = setting(0.0, "The spread of momentum's gradient noise.", least=0)
+    averaging: float = setting(
+        0.98, "The decay of a moving average of the network, which predicts.", least=0, below=1
+    )
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class HatnOptions:
     variant: Literal["full", "p_net", "np_net", "source_only"] = setting(
         "full", "The whole model, one of its networks, or P-net with no domain loss."
     )
-    reversal: float = setting(0.1, "The cap on the strength of gradient reversal.", least=0)
+    reversal: float = setting(0.02, "The cap on the strength of gradient reversal.", least=0)
     pivot_weight: float = setting(1.0, "The weight of the pivot heads' losses.", least=0)
     head_decay: float = setting(0.005, "The L2 penalty on the heads.", least=0)
     dropout: float = setting(0.0, "Dropout on the sentiment head's input.", least=0, below=1)
@@ -40,7 +40,6 @@ class HatnOptions:
     tag_filter: bool = setting(
         False, "Take only adjectives, adverbs and verbs as pivots. Needs the spacy extra."
     )
-    warm: bool = setting(False, "x")
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,10 @@ class Hatn(nn.Module):
 
     @nn.compact
     def __call__(
-        self, embedded: Float[Array, "distinct width"], batch: Batch, train: Perturbation | None = None
+        self,
+        embedded: Float[Array, "distinct width"],
+        batch: Batch,
+        train: Perturbation | None = None,
     ) -> tuple[Logits, dict[str, han.Encoding]]:
         text, rows, positions = batch.text, len(batch.identity), None
         if self.positions:
@@ -78,7 +81,9 @@ class Hatn(nn.Module):
             seen &= noise.keep_mask(word_key, identity, train.word_dropout)
         masks = {P_NET: seen, NP_NET: seen & ~text.hidden}
         encodings = {
-            name: han.Han(self.dim, self.dtype, name=name)(embedded, text, masks[name], positions, rows)
+            name: han.Han(self.dim, self.dtype, name=name)(
+                embedded, text, masks[name], positions, rows
+            )
             for name in self.networks
         }
 
@@ -96,7 +101,9 @@ class Hatn(nn.Module):
             # One two-way head for each class, side by side in one matrix.
             pivots = head(2 * self.classes, name="pivot_heads")(encodings[NP_NET].pooled)
             pivots = pivots.reshape(rows, self.classes, 2)
-        return Logits(head(self.classes, name="sentiment_head")(features), domain, pivots), encodings
+        return Logits(
+            head(self.classes, name="sentiment_head")(features), domain, pivots
+        ), encodings
 
 
 def penalty(params: Any, head: str, decay: ScalarLike) -> Scalar:

@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, PRNGKeyArray, Scalar
 from jaxsent.encoders.han import Packed
 from jaxsent.engine import Metrics
 from jaxsent.methods.domain.hatn.network import Batch, Hatn, Logits, Perturbation, loss_terms
-from jaxsent.nn import losses
+from jaxsent.nn import losses, updates
 from jaxsent.nn.mapping import join_shards, map_leading
 from jaxsent.nn.updates import Optimizer, Weights
 
@@ -29,8 +29,7 @@ class Inputs(NamedTuple):
     head_decay: float
     dropout: float
     word_dropout: float
-    average: float
-    warm: Any = None
+    averaging: float
 
 
 class State(NamedTuple):
@@ -58,8 +57,6 @@ class HatnProgram:
         number, flag = jnp.zeros(1, int), jnp.zeros(1, bool)
         one_word = Batch(Packed(*[number] * 4, flag, flag, number, number), number)
         params = self.network.init(key, inputs.table[:1], one_word)["params"]
-        if inputs.warm:
-            params = params | inputs.warm
         weights = Weights(params, inputs.table)
         return State(weights, self.optimizer.init(weights), jnp.zeros((), int), params)
 
@@ -95,7 +92,9 @@ class HatnProgram:
             def objective(params: Any, embedded: Array) -> tuple[Scalar, Metrics]:
                 logits = self.logits(params, embedded, batch, train)
                 terms = loss_terms(params, logits, targets, inputs.head_decay, self.adapt)
-                right = {"accuracy": losses.accuracy(logits.sentiment, targets.label, targets.labelled)}
+                right = {
+                    "accuracy": losses.accuracy(logits.sentiment, targets.label, targets.labelled)
+                }
                 if "domain" in terms and logits.domain is not None:
                     right["domain_accuracy"] = losses.accuracy(
                         logits.domain, targets.domain, targets.mixed
@@ -103,8 +102,9 @@ class HatnProgram:
                 loss = jnp.sum(jnp.array([scale[n] * terms[n] for n in terms if n in names]))
                 return loss, {f"{name}_loss": term for name, term in terms.items()} | right
 
-            weights, optimizer, metrics = self.optimizer.update(
-                objective, state.weights, state.optimizer, batch.text.ids, rates, update_key
+            found, metrics = updates.gradients(objective, state.weights, batch.text.ids)
+            weights, optimizer = self.optimizer.update(
+                state.weights, state.optimizer, found, rates, update_key
             )
             return state._replace(weights=weights, optimizer=optimizer), metrics
 
@@ -113,6 +113,7 @@ class HatnProgram:
         state, metrics = update(state, set(scale) - later, first_key)
         if later:
             state, _ = update(state, later, second_key)
-        keep = jnp.minimum(inputs.average, state.step / (state.step + 4))
-        average = jax.tree.map(lambda a, b: keep * a + (1 - keep) * b, state.average, state.weights.network)
+        average = updates.average(
+            state.average, state.weights.network, inputs.averaging, state.step
+        )
         return state._replace(step=state.step + 1, average=average), metrics

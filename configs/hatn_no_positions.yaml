@@ -1,0 +1,3 @@
+# HATN ablation: both networks, with no position tables.
+base: hatn
+model: {positions: false}

@@ -1,0 +1,3 @@
+# HATN ablation: P-net alone.
+base: hatn
+hatn: {variant: p_net}
