@@ -3,7 +3,7 @@
 import io
 import json
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from jaxtyping import Bool, Int
@@ -21,6 +21,7 @@ class Pieces(NamedTuple):
     known: Bool[np.ndarray, " words"]
 
 
+@runtime_checkable
 class Tokenizer(Protocol):
     entries: list[str]
     """The text of each id; empty for padding and the unknown word."""

@@ -81,7 +81,7 @@ class Documents:
             for row in range(len(corpus))
         ]
 
-    def words_at(self, row: int) -> Int[np.ndarray, "sentences words"]:
+    def words_at(self, row: int | np.integer) -> Int[np.ndarray, "sentences words"]:
         """One text's words on the padded grid, as positions in the corpus's tokens, or -1."""
         tokens = slice(self.bounds[row], self.bounds[row + 1])
         grid = np.full(self._grid, -1)
