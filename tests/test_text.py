@@ -58,7 +58,7 @@ def test_offsets_point_at_the_words(texts):
 def test_subwords_spell_words_and_survive_saving():
     corpus = split(reviews()[0])
     subwords = tokenizers.Subwords.train(dict(zip(corpus.words, corpus.counts(), strict=True)), 500)
-    words = ["great", "greatness", "qzv", "ส่ง"]
+    words = ["great", "greatness", "vkp", "ส่ง"]
     pieces = tokenizers.load(subwords.files()).encode(words)
     spelled = [
         "".join(subwords.entries[piece] for piece in pieces.ids[a:b])

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import logging
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,8 @@ from jaxsent.files import cache_folder
 
 # Otherwise TFDS looks up its community index over the network.
 tfds.core.visibility.set_availables([tfds.core.visibility.DatasetType.TFDS_PUBLIC])
+# It also warns of the folder of its own that it is about to fill.
+logging.getLogger("absl").addFilter(lambda record: "dataset_info.json" not in str(record.msg))
 POLARITIES = ("negative", "positive")
 
 

@@ -13,6 +13,7 @@ MAX_BYTES = 2 << 30
 _SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\x1f"
 _HEADER_LINES = 50
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _OTHER_FORMATS = {".xlsx", ".xls", ".ods", ".parquet", ".json", ".xml", ".gz", ".zip", ".xz"}
 
 
@@ -29,9 +30,11 @@ def read(path: str | Path, names: Sequence[str] = ()) -> Table:
         raise UserError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     if path.suffix.lower() in _OTHER_FORMATS:
         raise UserError(f"{path}: {path.suffix} files are not supported. Save it as CSV or JSONL.")
-    decoded = charset_normalizer.from_bytes(
-        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100, preemptive_behaviour=False
-    ).best()
+    readings = charset_normalizer.from_bytes(
+        data, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False
+    )
+    # The library's own ranking can prefer a garbled cp1252 reading of valid UTF-8.
+    decoded = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None)
     if decoded is None or "\0" in (text := str(decoded).removeprefix("\ufeff")):
         raise UserError(f"{path} is not text in a known encoding. Save it as CSV in UTF-8.")
     if not text.strip():

@@ -13,7 +13,7 @@ class HatnTrainConfig(TrainConfig):
         "adam", "Adam with sparse SGD on the embeddings, or the published dense momentum."
     )
     learning_rate: float = setting(0.002, "Decays as 1 / (1 + 10 progress)^0.75.", least=0)
-    embedding_rate: float = setting(1.0, "The learning rate of the embeddings.", least=0)
+    embedding_rate: float = setting(4.0, "The learning rate of the embeddings.", least=0)
     rate_floor: float = setting(0.0, "The least share of those rates to decay to.", least=0)
     clip: float = setting(40.0, "The largest norm of each tensor's gradient.", least=1e-6)
     gradient_noise: float = setting(0.0, "The spread of momentum's gradient noise.", least=0)
