@@ -16,7 +16,7 @@ train:
   rate_floor: 0.4
   gradient_noise: 0.001
   averaging: 0
-  even_batches: false
+  sampling: shuffle
   epochs: 100
   min_steps: 1
   evaluations: 100

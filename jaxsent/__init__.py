@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 from jaxsent.errors import DivergedError, UserError
 
 if TYPE_CHECKING:
-    from jaxsent.api import Model, fit, load
+    from jaxsent.api import Model, fit, load, sweep
 
-__all__ = ["DivergedError", "Model", "UserError", "fit", "load"]
+__all__ = ["DivergedError", "Model", "UserError", "fit", "load", "sweep"]
 __version__ = "0.1.0"
 
 

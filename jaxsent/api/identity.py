@@ -1,6 +1,7 @@
 """What makes two runs the same run: their settings, their data and their method's source."""
 
 import ast
+import functools
 import hashlib
 import importlib.util
 import json
@@ -24,21 +25,34 @@ def identify(config: Config, method: Method, dataset: Dataset) -> dict[str, Any]
     for key, path in loading.local_paths(config):
         if key in settings:
             files = sorted(filter(Path.is_file, path.iterdir())) if path.is_dir() else [path]
-            settings[key] = f"sha256:{digest([sha256(file) for file in files])}"
+            digests = [_file_digest(file, _stamp(file)) for file in files]
+            settings[key] = f"sha256:{digest(digests)}"
     data = {f"the {part} data": value for part, value in dataset.summary["sha256"].items()}
-    return settings | data | {"the method's source code": _source_digest(method)}
+    modules = [function.__module__ for function in (method.train, *method.plugins(config))]
+    return settings | data | {"the method's source code": [*map(_source_digest, modules)]}
+
+
+def _stamp(path: Path) -> tuple[int, ...]:
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+@functools.cache
+def _file_digest(path: Path, stamp: tuple[int, ...]) -> str:
+    """A sweep's runs share vector files of several gigabytes."""
+    return sha256(path)
 
 
 def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
-def _source_digest(method: Method) -> str:
-    """Covers the method's module, and what it imports from its package and our layers and losses.
+@functools.cache
+def _source_digest(start: str) -> str:
+    """Covers the module `start`, and what it imports from its package and our layers and losses.
 
     Comments, docstrings and layout do not count.
     """
-    start = method.train.__module__
     own = start.partition(".")[0]
     roots = _MATHEMATICS if own == "jaxsent" else (*_MATHEMATICS, own)
     sources: dict[str, str] = {}

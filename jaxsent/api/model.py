@@ -51,7 +51,7 @@ class Model:
         return records
 
     def evaluate(self, texts: Iterable[str | None], labels: Iterable[Any]) -> dict[str, Any]:
-        """Accuracy, macro-F1 and more. Rows that lack a text or a label are counted as `skipped`."""
+        """Accuracy, macro-F1 and more. Rows with no text or no label count as `skipped`."""
         return self._evaluate(examples.from_lists("texts", texts, labels))
 
     def predict_file(self, path: str | Path, text: Columns = None) -> tables.Table:

@@ -5,7 +5,7 @@ import logging
 import sys
 from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -72,6 +72,49 @@ def train(
     print(printing.run(model.metrics, model.folder or out, first_run=config == "sample"))
 
 
+def _commas(text: str | None) -> list[str] | None:
+    return [item.strip() for item in text.split(",")] if text else None
+
+
+@app.command()
+def sweep(
+    config: Annotated[str, Argument(help="A config's or sweep's name, or a YAML file.")],
+    keys: Annotated[
+        list[str] | None,
+        Argument(metavar="[KEY=A,B,C]...", help="Keys with one value, or several for a grid."),
+    ] = None,
+    out: Annotated[Path | None, Option(help="The sweep folder. [default: runs/CONFIG]")] = None,
+    pairs: Annotated[
+        str | None, Option(metavar="A:B,C:D", help="Source and target domains, or 'all'.")
+    ] = None,
+    variants: Annotated[
+        str | None, Option(metavar="NAMES", help="Some of the file's variants, or other configs.")
+    ] = None,
+    compare: Annotated[
+        str | None, Option(metavar="NAME", help="The variant to set the others against.")
+    ] = None,
+    metric: Annotated[str, Option(help="The table's score: accuracy or macro_f1.")] = "accuracy",
+    dry_run: Annotated[bool, Option("--dry-run", help="List the runs, and train none.")] = False,
+) -> None:
+    """Train a grid of runs and print their table. Repeating a command trains only what is new."""
+    from jaxsent import api
+    from jaxsent.config import loading
+
+    given = loading.parse(keys or [], grid=True)
+    options: dict[str, Any] = {
+        "grid": {key: values for key, values in given.items() if len(values) > 1},
+        "overrides": {key: values[0] for key, values in given.items() if len(values) == 1},
+        "pairs": _commas(pairs),
+        "variants": _commas(variants),
+        "compare": compare,
+    }
+    if dry_run:
+        return print(printing.plan(api.plan(config, **options)))
+    done = api.sweep(config, out=out or Path("runs", Path(config).stem), metric=metric, **options)
+    print(done.table, end="")
+    log.info("Wrote results.csv, table.md, table.tex and plot.svg in %s.", done.folder)
+
+
 @app.command()
 def predict(
     run: ModelFolder,
@@ -114,32 +157,36 @@ def evaluate(
 
 @app.command()
 def report(
-    run: Annotated[Path, Argument(metavar="RUN", help="A run folder.")],
+    runs: Annotated[
+        list[Path], Argument(metavar="RUN...", help="A run folder, or several to set side by side.")
+    ],
     out: Annotated[
-        Path | None, Option(help="The file to write. [default: RUN/report.html]")
+        Path | None, Option(help="The file to write. [default: one in the first RUN]")
     ] = None,
 ) -> None:
-    """Write a run's report again, and print its path."""
+    """Write the report of one run or several, and print its path."""
     from jaxsent.report import write
 
     if out and out.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"Cannot write {out}. Give a file name that ends in .html.")
-    print(write(run, out=out))
+    print(write(runs, out))
 
 
 @app.command()
 def configs(
-    name: Annotated[str | None, Argument(help="A config's name or a YAML file.")] = None,
+    name: Annotated[
+        str | None, Argument(help="A config's or sweep's name, or a YAML file.")
+    ] = None,
 ) -> None:
-    """List the configs, or print one with every key explained."""
+    """List the configs and sweeps, or print one. A config comes with every key explained."""
     from jaxsent.config import loading
 
+    sweeps = loading.shipped("sweeps")
     if name is None:
-        shipped = loading.shipped()
-        for key, path in shipped.items():
-            summary = path.read_text(encoding="utf-8").splitlines()[0].removeprefix("# ")
-            print(f"{key:{max(map(len, shipped))}}  {summary}")
-        return
-    from jaxsent import api
+        print(printing.listing(loading.shipped() | sweeps))
+    elif name in sweeps:
+        print(sweeps[name].read_text(encoding="utf-8"), end="")
+    else:
+        from jaxsent import api
 
-    print(loading.to_yaml(api.resolve(name)), end="")
+        print(loading.to_yaml(api.resolve(name)), end="")

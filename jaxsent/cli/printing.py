@@ -10,8 +10,9 @@ from typing import Any
 def headline(scores: dict[str, Any]) -> str:
     majority = scores["majority_baseline"]
     return (
-        f"accuracy {scores['accuracy']:.3f}, macro-F1 {scores['macro_f1']:.3f} on {scores['rows']:,} "
-        f"rows (majority baseline {majority['accuracy']:.3f}, {majority['macro_f1']:.3f})"
+        f"accuracy {scores['accuracy']:.3f}, macro-F1 {scores['macro_f1']:.3f} "
+        f"on {scores['rows']:,} rows "
+        f"(majority baseline {majority['accuracy']:.3f}, {majority['macro_f1']:.3f})"
     )
 
 
@@ -19,10 +20,30 @@ def evaluation(scores: dict[str, Any]) -> str:
     width = max(len(name) for name in ["label", *scores["classes"]])
     lines = [headline(scores), "", f"{'label':{width}}     rows  precision  recall     F1"]
     lines += [
-        f"{name:{width}}  {own['rows']:7,}  {own['precision']:9.3f}  {own['recall']:6.3f}  {own['f1']:.3f}"
+        f"{name:{width}}  {own['rows']:7,}  {own['precision']:9.3f}  "
+        f"{own['recall']:6.3f}  {own['f1']:.3f}"
         for name, own in scores["classes"].items()
     ]
     return "\n".join(lines)
+
+
+def listing(files: dict[str, Path]) -> str:
+    """Each name, with the comment that opens its file."""
+    width = max(map(len, files))
+    firsts = {
+        name: path.read_text(encoding="utf-8").splitlines()[0] for name, path in files.items()
+    }
+    return "\n".join(f"{name:{width}}  {line.removeprefix('# ')}" for name, line in firsts.items())
+
+
+def plan(cells: list[Any]) -> str:
+    rows = [
+        (cell.pair, cell.variant, " ".join(f"{key}={value}" for key, value in cell.grid.items()))
+        for cell in cells
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    return "\n".join([*lines, f"{len(cells)} run{'s' * (len(cells) > 1)}."])
 
 
 def run(metrics: dict[str, Any], folder: Path, first_run: bool) -> str:

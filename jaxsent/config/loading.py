@@ -3,7 +3,8 @@
 import dataclasses
 import json
 import math
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,13 +19,14 @@ C = TypeVar("C", bound=Config)
 Values = dict[str, Any]
 """Settings by dotted key."""
 
+_COMMA = re.compile(r",(?![^\[]*\])")
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the folder inside the package; a checkout has it alongside.
 _FOLDER = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 
 
-def shipped() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(_FOLDER.glob("*.yaml"))}
+def shipped(subfolder: str = "") -> dict[str, Path]:
+    return {path.stem: path for path in sorted((_FOLDER / subfolder).glob("*.yaml"))}
 
 
 def flatten(tree: Mapping[str, Any], prefix: str = "") -> Values:
@@ -37,14 +39,21 @@ def flatten(tree: Mapping[str, Any], prefix: str = "") -> Values:
     return values
 
 
-def read(name: str | Path, children: tuple[Path, ...] = ()) -> Values:
-    """The settings of a shipped config or a YAML file, over those of its `base`."""
-    folder = children[-1].parent if children else Path()
-    path = shipped().get(str(name), folder / Path(name).expanduser()).resolve()
+def read(
+    name: str | Path,
+    children: tuple[Path, ...] = (),
+    methods: Callable[[], Collection[str]] = tuple,
+) -> Values:
+    """The settings of a shipped config or sweep or a YAML file, over those of its `base`.
+
+    The name of one of `methods` stands for that method's defaults.
+    """
+    folder, ours = children[-1].parent if children else Path(), shipped("sweeps") | shipped()
+    path = ours.get(str(name), folder / Path(name).expanduser()).resolve()
     if not path.is_file():
-        raise UserError(
-            f"There is no config or YAML file '{name}'. {suggest(str(name), shipped())}"
-        )
+        if name in methods():
+            return {"method": name}
+        raise UserError(f"There is no config or YAML file '{name}'. {suggest(str(name), ours)}")
     if path in children:
         raise UserError(f"{path} is its own base. Remove one of the 'base' keys.")
     try:
@@ -54,26 +63,44 @@ def read(name: str | Path, children: tuple[Path, ...] = ()) -> Values:
     if not isinstance(tree, dict):
         raise UserError(f"{name} should hold 'key: value' lines. See `jaxsent configs hatn`.")
     base = tree.pop("base", None)
-    return (read(str(base), (*children, path)) if base else {}) | flatten(tree)
+    values = read(str(base), (*children, path), methods) if base else {}
+    if "sweep" in tree:
+        # Variants have names of the user's choosing, so the section stays a tree.
+        values |= {"sweep": tree.pop("sweep"), "sweep.folder": path.parent}
+    if "sweep" in values:
+        values["sweep.shared"] = values.get("sweep.shared", {}) | flatten(tree)
+    return values | flatten(tree)
 
 
-def parse(overrides: Sequence[str]) -> Values:
-    """Read `key=value` arguments. Values stay text until `build` knows their types."""
+def parse(overrides: Sequence[str], grid: bool = False) -> Values:
+    """Read `key=value` arguments. Values stay text until `build` knows their types.
+
+    With `grid`, each key gets the list of the values that commas separate.
+    """
     values: Values = {}
     for override in overrides:
         key, equals, text = override.partition("=")
         if not (key and equals and text):
             raise UserError(f"'{override}' should be KEY=VALUE, with no spaces, as in seed=1.")
-        if text.startswith("[") and text.endswith("]"):
-            values[key] = [item.strip(" '\"") for item in text[1:-1].split(",")]
-        else:
-            values[key] = None if text.casefold() in ("null", "none") else text
+        values[key] = (
+            [_value(part.strip()) for part in _COMMA.split(text)] if grid else _value(text)
+        )
     return values
+
+
+def _value(text: str) -> Any:
+    if text.startswith("[") and text.endswith("]"):
+        return [item.strip(" '\"") for item in text[1:-1].split(",")]
+    return None if text.casefold() in ("null", "none") else text
+
+
+def keys(schema: type[Config]) -> list[str]:
+    return [key for key, _, _ in settings(schema())]
 
 
 def build(schema: type[C], values: Values) -> C:
     """Fill `schema`, refusing unknown keys, wrong types and values out of range."""
-    known = [key for key, _, _ in settings(schema())]
+    known = keys(schema)
     tree = OmegaConf.structured(schema)
     for key, value in values.items():
         if key not in known:

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+FOLDS = 5
+
 
 def setting(
     default: Any,
@@ -25,7 +27,7 @@ def setting(
 
 @dataclass(frozen=True)
 class DataConfig:
-    name: str | None = setting(None, "A built-in data set: amazon5 or sample.")
+    name: str | None = setting(None, "A built-in data set: amazon5, blitzer or sample.")
     source: str | None = setting(None, "Its labelled domain.")
     target: str | None = setting(None, "The domain to adapt to and test on.")
     train: str | None = setting(None, "Your labelled file. It replaces the data set.", path=True)
@@ -39,13 +41,20 @@ class DataConfig:
     text: Any = setting(None, "The text column, or [title,body] to join several; null finds it.")
     label: str | None = setting(None, "The label column; null finds it.")
     dev_share: float = setting(0.1, "The share of train that becomes dev.", least=0.001, below=1)
-    drop_overlap: bool = setting(True, "Drop labelled rows that are also in dev or test.")
+    fold: int | None = setting(
+        None, "Which of five folds of the labelled rows is dev, from 0.", least=0, below=FOLDS
+    )
+    test_fold: bool = setting(False, "Test on that fold of the test rows, not on them all.")
+    in_domain: bool = setting(False, "The ceiling: test on that fold, and train on the other four.")
+    drop_overlap: bool = setting(True, "Drop training rows that are also in dev or test.")
 
 
 @dataclass(frozen=True)
 class TrainConfig:
     batch_size: int = setting(50, "Rows from each stream in a step, over all devices.", least=1)
-    even_batches: bool = setting(True, "Give each batch the same mix of short and long texts.")
+    sampling: Literal["even", "shuffle", "replace"] = setting(
+        "even", "The same mix of lengths in each batch, plain shuffling, or with replacement."
+    )
     epochs: float = setting(10.0, "A stage's length, in passes over the labelled rows.", least=0)
     min_steps: int = setting(1, "A stage's length when the epochs come to less.", least=1)
     steps: int | None = setting(None, "A cap on every stage's steps.", least=1)
@@ -60,7 +69,7 @@ class EngineConfig:
     )
     chunk: int = setting(32, "The most steps in one call to the device.", least=1)
     stack: int | None = setting(
-        None, "The most runs in one program; null is one per CPU device, or all.", least=1
+        None, "The most runs in one program; null is one on a CPU, else what fits.", least=1
     )
     checkpoint_seconds: float = setting(
         30.0, "Save at an evaluation if the last checkpoint is this old.", least=0

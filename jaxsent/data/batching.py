@@ -40,16 +40,24 @@ class Stream:
     size: int
     batch_size: int
     lengths: Int[np.ndarray, " size"] | None = None
+    replace: bool = False
+    """Draw each batch afresh, with replacement, instead."""
 
     def draw(self, seed: int, name: str, step: int) -> Int[np.ndarray, " batch"]:
         """The rows of one step. Nothing but the step number marks the position in the data."""
+        if self.replace:
+            return _generator(seed, name, step).integers(self.size, size=self.batch_size)
         epoch, batch = divmod(step, max(self.size // self.batch_size, 1))
         return _epoch(self, seed, name, epoch)[batch]
 
 
+def _generator(seed: int, name: str, number: int) -> np.random.Generator:
+    return np.random.default_rng([seed, zlib.crc32(name.encode()), number])
+
+
 @functools.lru_cache(maxsize=8)
 def _epoch(stream: Stream, seed: int, name: str, epoch: int) -> Int[np.ndarray, "steps batch"]:
-    rng = np.random.default_rng([seed, zlib.crc32(name.encode()), epoch])
+    rng = _generator(seed, name, epoch)
     batch = min(stream.batch_size, stream.size)
     rows = rng.permutation(stream.size)[: stream.size // batch * batch]
     if stream.lengths is None:

@@ -1,7 +1,6 @@
 """The splits of a run, from a built-in data set, the user's files or Python lists."""
 
 import logging
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,17 +10,15 @@ import numpy as np
 from jaxtyping import Int
 
 from jaxsent.config import DataConfig
-from jaxsent.data import builtin, labels
+from jaxsent.data import builtin, labels, splits
 from jaxsent.data.downloads import DownloadError
 from jaxsent.data.examples import Examples, Label, from_file, from_lists
 from jaxsent.errors import UserError
 
 log = logging.getLogger(__name__)
-_MAX_DEV_ROWS = 5000
 _SAMPLE_NOTICE = (
     "The sample's reviews are model-written and model-labelled: a demo, not a benchmark."
 )
-_NOT_WORDS = re.compile(r"[\W_]+")
 
 
 class Labelled(NamedTuple):
@@ -29,7 +26,7 @@ class Labelled(NamedTuple):
     labels: Int[np.ndarray, " rows"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class TrainingData:
     """All that a method may see. Test labels are not here, so they cannot reach training."""
 
@@ -68,16 +65,31 @@ def load(config: DataConfig, given: Mapping[str, Examples] | None = None) -> Dat
     source = names.get("train", config.source)
     target = names.get("unlabelled", names.get("test", None if "train" in names else config.target))
 
+    test = parts["test"].labelled() if "test" in parts else None
+    fold = config.fold
+    if config.test_fold or config.in_domain:
+        if test is None or fold is None:
+            raise UserError(
+                "data.test_fold and data.in_domain need test rows, and data.fold=0 to 4."
+            )
+        rest, test = splits.fold(test, fold)
+        if config.in_domain:
+            parts, source, source_pool, fold = {"train": rest}, target, [], None
+            transductive = False
+
     train = parts["train"]
     source_pool += [t for t, label in zip(train.texts, train.labels, strict=True) if label is None]
     train = train.labelled()
     classes = labels.find_classes(train)
-    test = parts["test"].labelled() if "test" in parts else None
     if "dev" in parts:
+        if fold is not None and "dev" in names and not config.test_fold:
+            log.info("Dev is %s, so data.fold has no effect.", names["dev"])
         dev = parts["dev"].labelled()
+    elif fold is not None:
+        train, dev = splits.fold(train, fold)
     else:
-        train, dev = _split_dev(train, classes, config.dev_share)
-    train, dev, overlap = _separate(train, dev, test, config.drop_overlap)
+        train, dev = splits.hold_out(train, classes, config.dev_share)
+    train, dev, overlap = splits.separate(train, dev, test, config.drop_overlap)
     if missing := set(range(len(classes))) - set(labels.encode(train, classes).tolist()):
         raise UserError(
             f"Every {classes[missing.pop()]!r} row of {train.name} is also in dev or test, so none "
@@ -90,6 +102,11 @@ def load(config: DataConfig, given: Mapping[str, Examples] | None = None) -> Dat
     target_pool = [text for text in pool.texts if text.strip()] if pool is not None else []
     if pool is not None and not target_pool:
         raise UserError(f"{pool.name} has no text to adapt to. Check its text column.")
+    if test and target_pool and not transductive and "unlabelled" not in names:
+        # A benchmark's pool can repeat its test texts, which would make the run part transductive.
+        fresh = splits.unseen(target_pool, test)
+        overlap["unlabelled"] = len(target_pool) - len(fresh)
+        target_pool = fresh if config.drop_overlap else target_pool
 
     def encoded(examples: Examples) -> Labelled:
         return Labelled(examples.texts, labels.encode(examples, classes))
@@ -98,10 +115,11 @@ def load(config: DataConfig, given: Mapping[str, Examples] | None = None) -> Dat
     used = {"train": train, "dev": dev, "test": test or from_lists("test", [])}
     used["source_unlabelled"] = from_lists("source", source_pool)
     used["target_unlabelled"] = from_lists("target", target_pool)
+    protocol = "transductive" if transductive else "inductive" if pool else "source-only"
     summary = {
         "source": source,
         "target": target,
-        "protocol": "transductive" if transductive else "inductive" if pool else "source-only",
+        "protocol": "in-domain" if config.in_domain else protocol,
         "notice": _SAMPLE_NOTICE if config.name == "sample" and "train" not in names else None,
         "rows": {part: len(examples) for part, examples in used.items()},
         "overlap": {**overlap, "dropped": config.drop_overlap},
@@ -132,11 +150,16 @@ def _add_builtin(config: DataConfig, parts: dict[str, Examples], transductive: b
         if str(config.source).casefold() == str(config.target).casefold():
             raise UserError(f"data.source and data.target are both {config.source}. Change one.")
         parts["test"] = target.labelled()
-    if source.split and "dev" not in parts:
+    if source.split and "dev" not in parts and config.fold is None:
         parts["train"], parts["dev"] = source.split()
     else:
         parts["train"] = source.labelled()
-    if own_target or transductive or not (source.unlabelled and target.unlabelled):
+    if (
+        own_target
+        or transductive
+        or config.in_domain
+        or not (source.unlabelled and target.unlabelled)
+    ):
         return []
     try:
         parts["unlabelled"] = from_lists("target", target.unlabelled())
@@ -146,46 +169,3 @@ def _add_builtin(config: DataConfig, parts: dict[str, Examples], transductive: b
             f"{error} Or set data.unlabelled=test to adapt on the target's test texts without "
             "their labels, which marks the run as transductive."
         ) from None
-
-
-def _canonical(text: str) -> str:
-    return _NOT_WORDS.sub(" ", text.casefold()).strip() or text
-
-
-def _split_dev(train: Examples, classes: list[Label], share: float) -> tuple[Examples, Examples]:
-    """Hold out a share of each class's distinct texts. Every seed gets the same split."""
-    rng = np.random.default_rng(0)
-    numbers = labels.encode(train, classes)
-    share = min(share, _MAX_DEV_ROWS / len(train))
-    held: set[int] = set()
-    for number in range(len(classes)):
-        rows = np.flatnonzero(numbers == number).tolist()
-        distinct = list({_canonical(train.texts[row]): row for row in rows}.values())
-        count = min(max(round(share * len(distinct)), 1), len(distinct) - 1)
-        held.update(rng.permutation(distinct)[:count].tolist())
-    if not held:
-        raise UserError(f"{train.name} has one text per class, too few to split a dev set from.")
-    return train.take(row for row in range(len(train)) if row not in held), train.take(sorted(held))
-
-
-def _separate(
-    train: Examples, dev: Examples, test: Examples | None, drop: bool
-) -> tuple[Examples, Examples, dict[str, int]]:
-    """Count the rows that a later split repeats, ignoring case and punctuation, and drop them."""
-    seen = set(map(_canonical, test.texts if test else []))
-    kept, counts = {}, {}
-    for name, examples, later in (("dev", dev, "test"), ("train", train, "dev or test")):
-        keys = [_canonical(text) for text in examples.texts]
-        fresh = [row for row, key in enumerate(keys) if key not in seen]
-        seen.update(keys)
-        counts[name] = len(examples) - len(fresh)
-        kept[name] = examples.take(fresh) if drop else examples
-        if not kept[name]:
-            raise UserError(
-                f"Every {name} row of {examples.name} is also in {later}. Give separate rows to "
-                "each, or set data.drop_overlap=false."
-            )
-        if counts[name]:
-            action = "dropped" if drop else "kept"
-            log.info("%d %s rows are also in %s, and are %s.", counts[name], name, later, action)
-    return kept["train"], kept["dev"], counts

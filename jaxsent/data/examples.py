@@ -32,7 +32,8 @@ class Examples:
         for row, text in enumerate(self.texts):
             if len(text) > MAX_CHARACTERS:
                 raise UserError(
-                    f"{self.where(row)} is over the limit of {MAX_CHARACTERS:,} characters. Split it."
+                    f"{self.where(row)} is over the limit of {MAX_CHARACTERS:,} characters. "
+                    "Split it."
                 )
 
     def __len__(self) -> int:

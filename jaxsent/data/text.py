@@ -3,12 +3,12 @@
 import itertools
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import regex
-from jaxtyping import Int
+from jaxtyping import Bool, Int
 
 _STOPS = ".!?…。！？\n"
 _TOKEN = regex.compile(
@@ -35,7 +35,7 @@ def _read(token: str) -> tuple[str, bool]:
     return unicodedata.normalize("NFC", token).lower().replace("’", "'").rstrip("."), False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Corpus:
     """Texts split into sentences of lower-case words, stored flat."""
 
@@ -53,6 +53,10 @@ class Corpus:
 
     def text_of_token(self) -> Int[np.ndarray, " tokens"]:
         return np.repeat(np.arange(len(self)), np.diff(self.text_starts))
+
+    def among(self, words: Iterable[str]) -> Bool[np.ndarray, " words"]:
+        chosen = set(words)
+        return np.array([word in chosen for word in self.words], bool)
 
     def counts(self, rows: Int[np.ndarray, " rows"] | None = None) -> Int[np.ndarray, " words"]:
         """How often each word occurs in the given texts, by default all of them."""

@@ -11,6 +11,12 @@ from jaxtyping import Bool, Int
 from jaxsent.data.text import starts
 
 PAD, UNKNOWN = 0, 1
+NUMBER = "<number>"
+"""A vocabulary with this entry reads every numeral as it."""
+
+
+def is_numeral(word: str) -> bool:
+    return word.replace(".", "").replace(",", "").isdecimal()
 
 
 class Pieces(NamedTuple):
@@ -42,6 +48,8 @@ class Vocabulary:
         self._ids = {word: index for index, word in enumerate(words, start=2)}
 
     def encode(self, words: Sequence[str]) -> Pieces:
+        if NUMBER in self._ids:
+            words = [NUMBER if is_numeral(word) else word for word in words]
         ids = np.array([self._ids.get(word, UNKNOWN) for word in words], np.int32)
         return Pieces(ids, np.arange(len(ids) + 1), ids != UNKNOWN)
 

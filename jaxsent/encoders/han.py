@@ -18,14 +18,20 @@ from jaxsent.data.batching import Ragged
 from jaxsent.data.text import Corpus, ranks, spans, starts
 from jaxsent.data.tokenizers import Tokenizer
 from jaxsent.encoders.lexicon import LexiconConfig
+from jaxsent.encoders.tokens import Tokens
+from jaxsent.nn.products import product
 from jaxsent.nn.segments import segment_softmax, segment_sum, take
 
 
 @dataclass(frozen=True)
-class HanConfig(LexiconConfig):
+class DocumentsConfig(LexiconConfig):
     max_sentences: int = setting(50, "Sentences read from each text.", least=1, below=1001)
     max_words: int = setting(25, "Words in a sentence.", least=1, below=1001)
     wrap: bool = setting(True, "Carry a longer sentence on as a new one, instead of cutting it.")
+
+
+@dataclass(frozen=True)
+class HanConfig(DocumentsConfig):
     positions: bool = setting(True, "Learn word and sentence positions in the joint stage.")
 
 
@@ -41,12 +47,18 @@ class Packed(NamedTuple):
     sentence_position: Any  # [sentences] Within the text.
     row: Any  # [sentences]
 
+    @classmethod
+    def example(cls) -> "Packed":
+        """The least that a network can be initialised on."""
+        number, flag = jnp.zeros(1, int), jnp.zeros(1, bool)
+        return cls(number, number, number, number, flag, flag, number, number)
 
-class Documents:
+
+class Documents(Tokens):
     """A corpus cut to the model's limits and tokenised, ready to collate."""
 
-    def __init__(self, config: HanConfig, tokenizer: Tokenizer, corpus: Corpus) -> None:
-        self.corpus, self._grid = corpus, (config.max_sentences, config.max_words)
+    def __init__(self, config: DocumentsConfig, tokenizer: Tokenizer, corpus: Corpus) -> None:
+        self._grid = config.max_sentences, config.max_words
         text = corpus.text_of_token()
         position = ranks(np.diff(corpus.sentence_starts))
         if config.wrap:
@@ -54,32 +66,12 @@ class Documents:
         opened = starts(position == 0)
         sentence = opened[1:] - 1 - opened[corpus.text_starts[text]]
         read = (position < config.max_words) & (sentence < config.max_sentences)
-        self._cut = np.bincount(text[~read], minlength=len(corpus)) > 0
-
-        pieces = tokenizer.encode(corpus.words)
-        self._known = pieces.known
-        kept = np.flatnonzero(read)
-        self.ids = pieces.ids[spans(pieces.bounds, corpus.tokens[kept])]
-        # A word's pieces share its position. `origin` is its index in the corpus.
-        self.origin = np.repeat(kept, np.diff(pieces.bounds)[corpus.tokens[kept]])
+        super().__init__(tokenizer, corpus, read, ~read)
+        # A word's pieces share its position.
         self.position = position[self.origin].astype(np.int16)
         self.sentence = sentence[self.origin].astype(np.int16)
-        self.lengths = np.bincount(text[self.origin], minlength=len(corpus))
-        self.bounds = starts(self.lengths)
         self._sentences = np.zeros(len(corpus), int)
         self._sentences[text[self.origin]] = self.sentence + 1
-
-    def notes(self) -> list[str]:
-        """For each text, what the user should know about how it was read."""
-        corpus, text = self.corpus, self.corpus.text_of_token()
-        is_word = np.array([word[0].isalnum() for word in corpus.words], bool)[corpus.tokens]
-        words = np.bincount(text[is_word], minlength=len(corpus))
-        known = np.bincount(text[is_word & self._known[corpus.tokens]], minlength=len(corpus))
-        flags = {"mostly unknown words": 2 * known < np.maximum(words, 1), "cut text": self._cut}
-        return [
-            "; ".join(note for note, flag in flags.items() if flag[row])
-            for row in range(len(corpus))
-        ]
 
     def words_at(self, row: int | np.integer) -> Int[np.ndarray, "sentences words"]:
         """One text's words on the padded grid, as positions in the corpus's tokens, or -1."""
@@ -94,30 +86,18 @@ class Documents:
         real: Bool[np.ndarray, " rows"],
         hidden: Bool[np.ndarray, " words"] | None = None,
     ) -> Packed:
-        """Pack the real rows. `hidden` marks words of the corpus's `words`."""
         rows, index = np.flatnonzero(real), index[real]
         tokens, sentences = spans(self.bounds, index), self._sentences[index]
-        ids, word = _distinct(self.ids[tokens])
+        ids, word, masked = self._gather(tokens, hidden)
         sentence = np.repeat(starts(sentences)[:-1], self.lengths[index]) + self.sentence[tokens]
-        none = np.zeros(len(tokens), bool)
-        masked = none if hidden is None else hidden[self.corpus.tokens[self.origin[tokens]]]
-        per_token = word, self.position[tokens].astype(np.int32), sentence, ~none, masked
+        filled = np.ones(len(tokens), bool)
+        per_token = word, self.position[tokens].astype(np.int32), sentence, filled, masked
         per_sentence = ranks(sentences), np.repeat(rows, sentences)
         return Packed(
             Ragged(ids, ("distinct",)),
             *(Ragged(array, ("tokens",)) for array in per_token),
             *(Ragged(array, ("sentences",)) for array in per_sentence),
         )
-
-
-def _distinct(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`np.unique` with its inverse, without the sort."""
-    present = np.zeros(ids.max(initial=0) + 1, bool)
-    present[ids] = True
-    distinct = np.flatnonzero(present)
-    rank = np.empty(len(present), np.int32)
-    rank[distinct] = np.arange(len(distinct))
-    return distinct, rank[ids]
 
 
 class Positions(NamedTuple):
@@ -164,8 +144,7 @@ class AttentionLevel(nn.Module):
         query = self.param("query", small_uniform, (self.dim,))
 
         def project(x: Array) -> Array:
-            operands = x.astype(self.dtype), kernel.astype(self.dtype)
-            return jnp.dot(*operands, preferred_element_type=jnp.float32)
+            return product(x, kernel, self.dtype)
 
         def expand(x: Array) -> Array:
             return x if index is None else take(x, index)

@@ -9,6 +9,7 @@ from jaxtyping import Float
 
 from jaxsent.config import setting
 from jaxsent.data import tokenizers, vectors
+from jaxsent.data.sharing import shared
 from jaxsent.data.text import Corpus
 from jaxsent.errors import UserError
 
@@ -31,6 +32,7 @@ class LexiconConfig:
     extra_words: int = setting(
         20_000, "Common words to add from the vectors, for texts met after training.", least=0
     )
+    merge_numbers: bool = setting(False, "Read every numeral as one and the same word.")
     test_vocabulary: bool = setting(False, "Let the test texts add words to the vocabulary.")
 
 
@@ -39,11 +41,20 @@ class Lexicon(NamedTuple):
     table: Float[np.ndarray, "vocabulary width"]
     summary: dict[str, Any]
 
+    def trimmed(self, weights: Any) -> dict[str, Any]:
+        """Trained `Weights` for saving, without the rows that the engine padded the table with."""
+        return {"network": weights.network, "table": weights.table[: len(self.table)]}
 
-def build_lexicon(config: LexiconConfig, corpus: Corpus, seed: int) -> Lexicon:
+
+@shared
+def _vocabulary(
+    corpus: Corpus, config: LexiconConfig
+) -> tuple[tokenizers.Tokenizer, vectors.Vectors]:
     uses = corpus.counts()
-    ranked = np.argsort(-uses, kind="stable")[: config.max_vocabulary]
-    counts = {corpus.words[word]: int(uses[word]) for word in ranked}
+    ranked = np.argsort(-uses, kind="stable").tolist()
+    if config.merge_numbers:
+        ranked = [word for word in ranked if not tokenizers.is_numeral(corpus.words[word])]
+    counts = {corpus.words[word]: int(uses[word]) for word in ranked[: config.max_vocabulary]}
     if not counts:
         raise UserError("The training texts hold no words. Name the text column with data.text.")
 
@@ -53,15 +64,17 @@ def build_lexicon(config: LexiconConfig, corpus: Corpus, seed: int) -> Lexicon:
         log.info("Reading word vectors from %s.", config.vectors)
         return vectors.load(config.vectors, words, config.dim, extra)
 
-    tokenizer: tokenizers.Tokenizer
     if config.tokenizer == "sentencepiece":
-        tokenizer = tokenizers.Subwords.train(counts, config.subwords)
-        found = pretrained(list(dict.fromkeys(filter(None, tokenizer.entries))), 0)
-    else:
-        found = pretrained(list(counts), config.extra_words)
-        frequent = [word for word, count in counts.items() if count >= config.min_count]
-        tokenizer = tokenizers.Vocabulary(list(dict.fromkeys([*frequent, *found.words])))
+        subwords = tokenizers.Subwords.train(counts, config.subwords)
+        return subwords, pretrained(list(dict.fromkeys(filter(None, subwords.entries))), 0)
+    found = pretrained(list(counts), config.extra_words)
+    words = [word for word, count in counts.items() if count >= config.min_count]
+    words += [*found.words, *[tokenizers.NUMBER] * config.merge_numbers]
+    return tokenizers.Vocabulary(list(dict.fromkeys(words))), found
 
+
+def build_lexicon(config: LexiconConfig, corpus: Corpus, seed: int) -> Lexicon:
+    tokenizer, found = _vocabulary(corpus, config)
     shape = len(tokenizer.entries), found.values.shape[1]
     table = (np.random.default_rng(seed).random(shape, np.float32) * 2 - 1) * config.random_range
     table[[tokenizers.PAD, tokenizers.UNKNOWN]] = 0

@@ -27,7 +27,7 @@ class Checkpoints:
         return self._manager.latest_step()
 
     def save(self, step: int, arrays: dict[str, Any], record: dict[str, Any]) -> None:
-        """Start a save in the background. The arrays go by way of the host, so any mesh can load them."""
+        """Start a save in the background. Arrays go by way of the host, so suit any mesh."""
         items = {
             name: self._args.StandardSave(jax.device_get(tree)) for name, tree in arrays.items()
         }

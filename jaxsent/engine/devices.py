@@ -17,6 +17,14 @@ def make_mesh(runs: int, devices: Sequence[jax.Device]) -> Mesh:
     return Mesh(np.array(devices).reshape(across, -1), ("runs", "data"))
 
 
+def accelerator_memory(device: jax.Device) -> int | None:
+    """The bytes that JAX may use on `device`, or None for a CPU."""
+    if device.platform == "cpu":
+        return None
+    # Some of JAX's GPU allocators keep no statistics. Assume a small card.
+    return (device.memory_stats() or {}).get("bytes_limit", 8 << 30)
+
+
 def compute_dtype(config: EngineConfig) -> str:
     """The type of the operands of matrix products. Weights and sums stay in float32."""
     if config.precision != "auto":

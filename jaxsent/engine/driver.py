@@ -3,8 +3,7 @@
 import contextlib
 import logging
 import time
-from collections import defaultdict
-from collections.abc import Generator, Hashable, Iterator, Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,8 +11,7 @@ from typing import Any
 import jax
 
 from jaxsent.config import EngineConfig
-from jaxsent.engine import feeding
-from jaxsent.engine.devices import make_mesh
+from jaxsent.engine.grouping import stacks
 from jaxsent.engine.progress import Bar
 from jaxsent.engine.stack import Stack, chunk_steps, take_run
 from jaxsent.engine.stage import Result, Stage
@@ -59,7 +57,7 @@ def train(
                     continue
                 trackers[run] = Tracker(stage, run.seed, len(run.stages) + 1, run.folder)
                 cleanup.callback(trackers[run].close)
-            for members, stack in _stacks(list(trackers.values()), config, devices):
+            for members, stack in stacks(list(trackers.values()), config, devices):
                 _train_stack(members, stack, config, progress)
                 del stack  # Free its device memory before the next is made.
         replies = {}
@@ -68,30 +66,6 @@ def train(
             if tracker.error is None:
                 run.stages.append(tracker.summary())
                 replies[run] = tracker.result()
-
-
-def _signature(tracker: Tracker) -> Hashable:
-    """Equal for runs that can train as one program from here on."""
-    stage, record = tracker.stage, tracker.record
-    shapes = feeding.layout([stage.inputs, feeding.collate(stage, tracker.seed, 0, 1)])
-    position = record.step, record.done, tuple((record.capacities or {}).items())
-    return stage.program, stage.schedule.steps, stage.schedule.eval_every, shapes, position
-
-
-def _stacks(
-    trackers: list[Tracker], config: EngineConfig, devices: Sequence[jax.Device]
-) -> Iterator[tuple[list[Tracker], Stack]]:
-    """A group shares its capacities, so it compiles once even when its stacks train in turn."""
-    groups = defaultdict(list)
-    for tracker in trackers:
-        groups[_signature(tracker)].append(tracker)
-    for group in groups.values():
-        size = config.stack or (len(devices) if devices[0].platform == "cpu" else len(group))
-        mesh = make_mesh(min(size, len(group)), devices)
-        runs = [(tracker.stage, tracker.seed) for tracker in group]
-        capacities = group[0].record.capacities or feeding.probe(runs, mesh.shape["data"])
-        for start in range(0, len(group), size):
-            yield group[start : start + size], Stack(runs[start : start + size], mesh, capacities)
 
 
 def _train_stack(

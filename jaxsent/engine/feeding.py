@@ -1,6 +1,6 @@
 """Collating steps on the host, and padding them to capacities that runs share."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
@@ -35,16 +35,16 @@ def sizes(tree: Any) -> Capacities:
     return largest
 
 
-def probe(runs: Iterable[tuple[Stage, int]], shards: int) -> Capacities:
-    """Capacities that hold the runs' inputs and nearly all of their batches."""
-    capacities: Capacities = {}
-    for stage, seed in runs:
-        steps = range(min(_PROBED_STEPS, stage.schedule.steps))
-        needed = sizes([collate(stage, seed, step, shards) for step in steps])
-        needed = {axis: int(size * 1.02) for axis, size in needed.items()} | sizes(stage.inputs)
-        for axis, size in needed.items():
-            capacities[axis] = max(capacities.get(axis, 0), round_up(size, 16))
-    return capacities
+def probe(stage: Stage, shards: int) -> Capacities:
+    """Capacities that hold the stage's inputs and nearly all of its batches, whatever the seed."""
+    steps = range(min(_PROBED_STEPS, stage.schedule.steps))
+    needed = sizes([collate(stage, 0, step, shards) for step in steps])
+    needed = {axis: int(size * 1.02) for axis, size in needed.items()} | sizes(stage.inputs)
+    return {axis: round_up(size, 16) for axis, size in needed.items()}
+
+
+def union(capacities: Sequence[Capacities]) -> Capacities:
+    return {axis: max(own[axis] for own in capacities) for axis in capacities[0]}
 
 
 def fitting(capacities: Capacities, needed: Capacities) -> Capacities:

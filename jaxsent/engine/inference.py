@@ -14,12 +14,17 @@ _BATCH_SIZE, _SMALL_BATCH_SIZE, _LEAST_CAPACITY = 256, 32, 256
 
 
 def map_rows(
-    function: Callable[[Any], Any], collate: Callable[[Rows], Any], rows: Int[np.ndarray, " rows"]
+    function: Callable[[Any, Any], Any],
+    weights: Any,
+    collate: Callable[[Rows], Any],
+    rows: Int[np.ndarray, " rows"],
 ) -> Any:
-    """Concatenate `function(batch)` over batches of `rows`, of which there must be some.
+    """Concatenate `function(weights, batch)` over batches of `rows`, of which there must be some.
 
-    A batch has one shard, and every array that `function` returns has a leading axis of rows.
+    A batch has no axis of shards, and every array that `function` returns has one of rows first.
+    Products are exact in float32, so that a model's answers are the same on any device.
     """
+    weights = jax.device_put(weights)
     size = _BATCH_SIZE if len(rows) > _SMALL_BATCH_SIZE else _SMALL_BATCH_SIZE
     capacities: feeding.Capacities = {}
     outputs: list[Any] = []
@@ -32,7 +37,8 @@ def map_rows(
                 axis: max(round_up(need * 9 // 8, 2), capacities.get(axis, _LEAST_CAPACITY))
                 for axis, need in needed.items()
             }
-        output = function(feeding.stack([batch], (1,), capacities))
+        with jax.default_matmul_precision("highest"):
+            output = function(weights, feeding.stack([batch], (), capacities))
         # Fetching the batch before this one lets the host collate while the device works.
         outputs[-1:] = [*jax.device_get(outputs[-1:]), output]
     return jax.tree.map(lambda *parts: np.concatenate(parts)[: len(rows)], *outputs)

@@ -106,13 +106,23 @@ class Stack:
         stacked = feeding.stack(trees, (len(self.runs), len(steps), shards), capacities)
         return jax.device_put(stacked, NamedSharding(self.mesh, _BY_RUN_AND_SHARD))
 
+    def _numbers(self, steps: range) -> Int[np.ndarray, "runs steps"]:
+        return np.tile(np.array(steps, np.int32), (len(self.runs), 1))
+
+    def memory(self, steps: range) -> int:
+        """The device bytes that training in such chunks takes, by the compiler's account."""
+        state = jax.eval_shape(self.compiled.init, self.inputs, self.keys)
+        given = state, self.inputs, self.batches(steps), self.keys, self._numbers(steps)
+        used = self.compiled.advance.lower(*given).compile().memory_analysis()
+        # The arguments count twice, to cover the next batches and the best weights.
+        return 2 * used.argument_size_in_bytes + used.temp_size_in_bytes
+
     def advance(self, chunks: Sequence[range]) -> Iterator[tuple[range, dict[str, np.ndarray]]]:
         """Train chunk by chunk, yielding each one's metrics as [runs, steps] arrays."""
         batches = self.batches(chunks[0]) if chunks else None
         for index, steps in enumerate(chunks):
-            numbers = np.tile(np.array(steps, np.int32), (len(self.runs), 1))
             self.state, metrics = self.compiled.advance(
-                self.state, self.inputs, batches, self.keys, numbers
+                self.state, self.inputs, batches, self.keys, self._numbers(steps)
             )
             # The call returns at once, so the host collates while the device trains.
             if index + 1 < len(chunks):

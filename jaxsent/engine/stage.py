@@ -60,8 +60,8 @@ class Stage:
     schedule: Schedule
     score: Callable[[Any], dict[str, float]]
     """Dev scores of the given weights."""
-    select: str
-    """The score that chooses the best weights; "-loss" prefers a lower loss."""
+    select: str | None
+    """The score that chooses the best weights; "-loss" prefers a lower loss, and None the last."""
 
 
 @dataclass(frozen=True)

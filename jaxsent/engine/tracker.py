@@ -82,13 +82,17 @@ class Tracker:
         record, schedule = self.record, self.stage.schedule
         record.step = step
         record.history.append({"step": step, "train": means, "dev": scores})
-        name = self.stage.select.removeprefix("-")
-        gain = scores[name] - record.history[record.best]["dev"][name]
-        if self.best is None or (gain if name == self.stage.select else -gain) > 0:
+        if self.best is None or self._better(scores, record.history[record.best]["dev"]):
             self.best, record.best = weights, len(record.history) - 1
         waited = len(record.history) - 1 - record.best
         record.done = step >= schedule.steps or waited >= schedule.patience
         self._write_events(record.history[-1])
+
+    def _better(self, scores: dict[str, float], best: dict[str, float]) -> bool:
+        if (select := self.stage.select) is None:
+            return True
+        name = select.removeprefix("-")
+        return scores[name] > best[name] if name == select else scores[name] < best[name]
 
     def _write_events(self, entry: dict[str, Any]) -> None:
         if self._folder is None:

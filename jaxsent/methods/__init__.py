@@ -1,24 +1,23 @@
 """The methods, by the name that a config gives in its `method` key."""
 
-from importlib import metadata
-
-from jaxsent.errors import UserError, suggest
 from jaxsent.methods.base import Classifier, Method, Saved, Trained
+from jaxsent.methods.registry import Registry
 
-__all__ = ["Classifier", "Method", "Saved", "Trained", "get", "registered"]
+__all__ = ["METHODS", "Classifier", "Method", "Saved", "Trained", "get"]
 
-_GROUP = "jaxsent.methods"
-_BUILT_IN = {"hatn": "jaxsent.methods.domain.hatn:METHOD"}
-
-
-def registered() -> dict[str, metadata.EntryPoint]:
-    """Ours, and those of installed packages. A saved model can name no other code to import."""
-    ours = {name: metadata.EntryPoint(name, path, _GROUP) for name, path in _BUILT_IN.items()}
-    return {entry.name: entry for entry in metadata.entry_points(group=_GROUP)} | ours
+METHODS = Registry(
+    "method",
+    "jaxsent.methods",
+    {
+        "acan": "jaxsent.methods.domain.acan:METHOD",
+        "amn": "jaxsent.methods.domain.baselines.amn:METHOD",
+        "cnn_aux": "jaxsent.methods.domain.baselines.cnn_aux:METHOD",
+        "dann": "jaxsent.methods.domain.baselines.dann:METHOD",
+        "hatn": "jaxsent.methods.domain.hatn:METHOD",
+        "linear": "jaxsent.methods.domain.baselines.linear:METHOD",
+    },
+)
 
 
 def get(name: str) -> Method:
-    known = registered()
-    if name not in known:
-        raise UserError(f"method: there is no method '{name}'. {suggest(name, known)}")
-    return known[name].load()
+    return METHODS.get(name)

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxsent.config import Config
-from jaxsent.data.dataset import TrainingData
+from jaxsent.data.dataset import Labelled, TrainingData
 from jaxsent.engine import Result, Stage
 
 
@@ -28,8 +28,8 @@ class Trained:
     """Facts for `metrics.json`."""
     highlights: list[str] = field(default_factory=list)
     """Lines to print after the scores."""
-    sections: list[dict[str, Any]] = field(default_factory=list)
-    """Parts of the report, made by `jaxsent.report.sections`."""
+    sections: Callable[[Labelled | None], list[dict[str, Any]]] = lambda test: []
+    """Makes parts of the report with `jaxsent.report.sections`, once the model is final."""
 
 
 class Classifier(Protocol):
@@ -43,7 +43,11 @@ Training = Generator[Stage, Result, Trained]
 @dataclass(frozen=True)
 class Method:
     config: type[Config]
-    train: Callable[[Any, TrainingData], Training]
-    """Given the config and the data, yields each stage and receives its result."""
+    train: Callable[[Any, TrainingData], Training | Trained]
+    """Given the config and the data, yields each stage and receives its result.
+
+    A method with no stages is a plain function."""
     load: Callable[[Any, Saved], Classifier]
     binary_only: bool = False
+    plugins: Callable[[Any], Sequence[Any]] = lambda config: ()
+    """The functions that a config names. Their source is part of a run's identity."""

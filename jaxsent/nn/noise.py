@@ -15,8 +15,8 @@ def keep_mask(
 
 def dropout(
     key: PRNGKeyArray,
-    x: Float[Array, "batch dim"],
+    x: Float[Array, "batch *dim"],
     identity: Int[Array, " batch"],
     rate: ScalarLike,
-) -> Float[Array, "batch dim"]:
+) -> Float[Array, "batch *dim"]:
     return jnp.where(keep_mask(key, identity, rate, x.shape[1:]), x / (1 - rate), 0)

@@ -114,3 +114,56 @@ class DenseMomentum:
         directions, state = optax.trace(0.9).update(dense, state)
         parts = zip(weights, rates, directions, strict=True)
         return Weights(*(optax.tree.add_scale(w, -rate, d) for w, rate, d in parts)), state
+
+
+class RmsState(NamedTuple):
+    network: Any
+    table: Float[Array, "vocabulary width"]
+    """Each row's mean square as of its last update."""
+    updated: Int[Array, " vocabulary"]
+    count: Scalar
+
+
+@dataclass(frozen=True)
+class SparseRmsprop:
+    """RMSprop after clipping the global norm, with epsilon outside the root as in Keras.
+
+    A row with no gradient does not move, and its mean square only decays. Applying that decay when
+    the row is next used gives the dense rule exactly.
+    """
+
+    clip: float
+    decay: float = 0.9
+    epsilon: float = 1e-6
+
+    def _rule(self) -> optax.GradientTransformation:
+        return optax.scale_by_rms(self.decay, self.epsilon, eps_in_sqrt=False)
+
+    def dense(self) -> optax.GradientTransformation:
+        """The same rule, for parameters that are updated without the table."""
+        return optax.chain(optax.clip_by_global_norm(self.clip), self._rule())
+
+    def init(self, weights: Weights) -> RmsState:
+        never = jnp.zeros(len(weights.table), int)
+        network = self._rule().init(weights.network)
+        return RmsState(network, jnp.zeros_like(weights.table), never, jnp.zeros((), int))
+
+    def update(
+        self, weights: Weights, state: RmsState, found: Gradients, rates: Rates
+    ) -> tuple[Weights, RmsState]:
+        clipped, _ = optax.clip_by_global_norm(self.clip).update(
+            (found.network, found.rows), optax.EmptyState()
+        )
+        directions, network_state = self._rule().update(clipped[0], state.network)
+        network = optax.tree.add_scale(weights.network, -rates[0], directions)
+
+        ids, rows, count = found.ids, clipped[1], state.count + 1
+        kept = self.decay ** (count - take(state.updated, ids)).astype(float)
+        squares = kept[:, None] * take(state.table, ids) + (1 - self.decay) * rows**2
+        change = -rates[1] * rows / (jnp.sqrt(squares) + self.epsilon)
+        # Without the barrier, XLA reads the old squares again later, and copies them all to do so.
+        squares, change, count = jax.lax.optimization_barrier((squares, change, count))
+        table = weights.table.at[ids].add(change, mode="promise_in_bounds")
+        squares = state.table.at[ids].set(squares, mode="promise_in_bounds")
+        updated = state.updated.at[ids].set(count, mode="promise_in_bounds")
+        return Weights(network, table), RmsState(network_state, squares, updated, count)

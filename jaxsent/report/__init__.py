@@ -1,19 +1,40 @@
-"""A run's `report.html`: one file that needs no network, made from plain data."""
+"""`report.html`, for one run or several side by side: one file that needs no network."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import yaml
+
+from jaxsent.config import loading
 from jaxsent.errors import UserError
 from jaxsent.files import write_text
 
 METRICS, SECTIONS, REPORT = "metrics.json", "analysis.json", "report.html"
 
 
-def render(metrics: dict[str, Any], sections: list[dict[str, Any]], config: str) -> str:
+def _read(folder: Path, metrics: dict[str, Any] | None) -> dict[str, Any]:
+    try:
+        config = (folder / "config.yaml").read_text(encoding="utf-8")
+        return {
+            "name": folder.resolve().name,
+            "metrics": metrics or json.loads((folder / METRICS).read_bytes()),
+            "sections": {s["title"]: s for s in json.loads((folder / SECTIONS).read_bytes())},
+            "config": config,
+            "values": loading.flatten(yaml.safe_load(config)),
+        }
+    except (OSError, ValueError, yaml.YAMLError) as error:
+        raise UserError(
+            f"{folder} is not a finished run ({error}). Give the --out folder of `jaxsent train`, "
+            "or a run's folder inside a sweep."
+        ) from None
+
+
+def render(runs: list[dict[str, Any]]) -> str:
     import jinja2
 
-    from jaxsent.report.plots import learning_curves
+    from jaxsent.report import plots
 
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("jaxsent.report"),
@@ -22,22 +43,22 @@ def render(metrics: dict[str, Any], sections: list[dict[str, Any]], config: str)
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters["percent"] = "{:.1%}".format
-    curves = [(stage, learning_curves(stage)) for stage in metrics["stages"]]
-    page = templates.get_template("report.html")
-    return page.render(metrics=metrics, curves=curves, sections=sections, config=config)
+    templates.filters |= {"percent": "{:.1%}".format}
+    templates.filters |= {"curves": plots.learning_curves, "scatter": plots.scatter}
+    common = [key for key in runs[0]["values"] if all(key in run["values"] for run in runs)]
+    return templates.get_template("report.html").render(
+        runs=runs,
+        titles=dict.fromkeys(title for run in runs for title in run["sections"]),
+        differing=[key for key in common if len({repr(run["values"][key]) for run in runs}) > 1],
+    )
 
 
-def write(folder: Path, metrics: dict[str, Any] | None = None, out: Path | None = None) -> Path:
-    """Make the report of the run in `folder`."""
-    try:
-        metrics = metrics or json.loads((folder / METRICS).read_bytes())
-        sections = json.loads((folder / SECTIONS).read_bytes())
-        config = (folder / "config.yaml").read_text(encoding="utf-8")
-    except (OSError, ValueError) as error:
-        raise UserError(
-            f"{folder} is not a finished run ({error}). Give the --out folder of `jaxsent train`."
-        ) from None
-    out = out or folder / REPORT
-    write_text(out, render(metrics, sections, config))
+def write(
+    folders: Sequence[Path], out: Path | None = None, metrics: dict[str, Any] | None = None
+) -> Path:
+    """Make the report of the runs in `folders`. It goes in the first, unless `out` is given."""
+    runs = [_read(folder, metrics) for folder in folders]
+    beside = "-".join(run["name"] for run in runs[1:])[:200]
+    out = out or folders[0] / (f"beside-{beside}.html" if beside else REPORT)
+    write_text(out, render(runs))
     return out

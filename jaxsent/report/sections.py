@@ -33,6 +33,30 @@ class Example:
     """The same text under each network's attention, shown side by side."""
 
 
+@dataclass(frozen=True)
+class Shares:
+    title: str
+    classes: dict[str, float]
+
+
+Phrase = tuple[tuple[str, bool], ...]
+"""Words, each with whether it is bold."""
+
+
+@dataclass(frozen=True)
+class Filters:
+    label: str
+    phrases: dict[str, list[Phrase]]
+    """By the filter's number."""
+
+
+@dataclass(frozen=True)
+class Points:
+    domain: str
+    label: str
+    points: list[list[float]]
+
+
 def _section(kind: str, title: str, caption: str, entries: Sequence[Any]) -> dict[str, Any]:
     return {"kind": kind, "title": title, "caption": caption, "entries": [*map(asdict, entries)]}
 
@@ -43,3 +67,15 @@ def word_lists(title: str, caption: str, lists: Sequence[WordList]) -> dict[str,
 
 def attention_maps(title: str, caption: str, examples: Sequence[Example]) -> dict[str, Any]:
     return _section("attention_maps", title, caption, examples)
+
+
+def shares(title: str, caption: str, rows: Sequence[Shares]) -> dict[str, Any]:
+    return _section("shares", title, caption, rows)
+
+
+def filters(title: str, caption: str, classes: Sequence[Filters]) -> dict[str, Any]:
+    return _section("filters", title, caption, classes)
+
+
+def scatter(title: str, caption: str, groups: Sequence[Points]) -> dict[str, Any]:
+    return _section("scatter", title, caption, groups)

@@ -35,22 +35,43 @@ def _amazon5(domain: str) -> Domain:
     )
 
 
+def _blitzer(domain: str) -> Domain:
+    from jaxsent.data.builtin.blitzer import Blitzer
+    from jaxsent.data.builtin.builders import read
+
+    return Domain(
+        labelled=lambda: read(Blitzer, domain, "labelled"),
+        unlabelled=lambda: read(Blitzer, domain, "unlabelled").texts,
+    )
+
+
 DATA_SETS: dict[str, tuple[Callable[[str], Domain], tuple[str, ...]]] = {
     "amazon5": (_amazon5, ("books", "dvd", "electronics", "kitchen", "video")),
+    "blitzer": (_blitzer, ("books", "dvd", "electronics", "kitchen")),
     "sample": (_sample, ("hotels", "gadgets")),
 }
+TUNING_PAIRS = {("books", "dvd"), ("electronics", "books")}
+"""The pairs whose target labels chose the shipped configs' settings. Tables mark them."""
+
+
+def domains(data_set: str | None, key: str = "data.name") -> tuple[str, ...]:
+    if (name := str(data_set).casefold()) not in DATA_SETS:
+        raise UserError(
+            f"{key}: there is no data set '{name}'. {suggest(name, DATA_SETS)} "
+            "For your own files, use data.train and data.unlabelled."
+        )
+    return DATA_SETS[name][1]
+
+
+def locate(data_set: str, name: str | None, key: str) -> tuple[str, str]:
+    """Check a domain of `data_set`, or of another one when `name` is DATA_SET/DOMAIN."""
+    other, _, name = (name or "").casefold().rpartition("/")
+    data_set = other or data_set.casefold()
+    if name not in (names := domains(data_set, key if other else "data.name")):
+        raise UserError(f"{key}: {data_set} has no domain '{name}'. {suggest(name, names)}")
+    return data_set, name
 
 
 def domain(data_set: str, name: str | None, key: str) -> Domain:
-    """A domain of `data_set`, or of another one when `name` is DATA_SET/DOMAIN."""
-    other, _, name = (name or "").casefold().rpartition("/")
-    data_set = other or data_set.casefold()
-    if data_set not in DATA_SETS:
-        raise UserError(
-            f"{key if other else 'data.name'}: there is no data set '{data_set}'. "
-            f"{suggest(data_set, DATA_SETS)} For your own files, use data.train and data.unlabelled."
-        )
-    loader, names = DATA_SETS[data_set]
-    if name not in names:
-        raise UserError(f"{key}: {data_set} has no domain '{name}'. {suggest(name, names)}")
-    return loader(name)
+    data_set, name = locate(data_set, name, key)
+    return DATA_SETS[data_set][0](name)

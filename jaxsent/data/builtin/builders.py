@@ -19,7 +19,7 @@ from jaxsent.files import cache_folder
 # Otherwise TFDS looks up its community index over the network.
 tfds.core.visibility.set_availables([tfds.core.visibility.DatasetType.TFDS_PUBLIC])
 # It also warns of the folder of its own that it is about to fill.
-logging.getLogger("absl").addFilter(lambda record: "dataset_info.json" not in str(record.msg))
+logging.getLogger("absl").addFilter(lambda record: "Variant folder" not in str(record.msg))
 POLARITIES = ("negative", "positive")
 
 

@@ -1,5 +1,6 @@
 """A cross-domain task's texts as one corpus, with the rows of each role."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,8 +11,10 @@ from jaxtyping import Bool, Int
 from jaxsent.config import TrainConfig
 from jaxsent.data.batching import Rows, Stream
 from jaxsent.data.dataset import TrainingData
+from jaxsent.data.sharing import shared
 from jaxsent.data.text import Corpus, split, starts
 
+log = logging.getLogger(__name__)
 Roles = Mapping[str, Int[np.ndarray, " rows"]]
 """For each stream, its rows of the corpus."""
 
@@ -29,34 +32,45 @@ class Pools:
     target: Int[np.ndarray, " target"]
 
     @classmethod
-    def of(cls, data: TrainingData, test_vocabulary: bool) -> "Pools":
+    def of(cls, data: TrainingData, test_vocabulary: bool = False) -> "Pools":
         """With `test_vocabulary`, the corpus ends with the test texts, which have no role."""
-        parts = [data.train.texts, data.dev.texts, data.source_unlabelled, data.target_unlabelled]
-        _, dev, unlabelled, target, end = starts(np.array([len(part) for part in parts]))
-        texts = [text for part in parts for text in part] + data.test_texts * test_vocabulary
-        labels = np.full(len(texts), -1, np.int32)
-        labels[:unlabelled] = np.concatenate([data.train.labels, data.dev.labels])
-        rows = np.arange(end)
-        return cls(
-            texts,
-            split(texts),
-            labels,
-            rows[:dev],
-            rows[dev:unlabelled],
-            rows[:target],
-            rows[target:],
-        )
+        return _pool(data, test_vocabulary)
+
+    def can_adapt(self) -> bool:
+        if not len(self.target):
+            log.warning(
+                "With no data.unlabelled there is nothing to adapt to: training source-only."
+            )
+        return len(self.target) > 0
 
     def roles(self, adapt: bool) -> dict[str, np.ndarray]:
         pools = {"source": self.source, "target": self.target} if adapt else {}
         return {"labelled": self.train, **pools}
 
 
+@shared
+def _pool(data: TrainingData, test_vocabulary: bool) -> Pools:
+    parts = [data.train.texts, data.dev.texts, data.source_unlabelled, data.target_unlabelled]
+    _, dev, unlabelled, target, end = starts(np.array([len(part) for part in parts]))
+    texts = [text for part in parts for text in part] + data.test_texts * test_vocabulary
+    labels = np.full(len(texts), -1, np.int32)
+    labels[:unlabelled] = np.concatenate([data.train.labels, data.dev.labels])
+    rows = np.arange(end)
+    roles = rows[:dev], rows[dev:unlabelled], rows[:target], rows[target:]
+    return Pools(texts, split(texts), labels, *roles)
+
+
+def spread(rows: Int[np.ndarray, " rows"], limit: int) -> Int[np.ndarray, " chosen"]:
+    """At most `limit` of `rows`, evenly spaced, because files are often sorted by label."""
+    return rows[np.linspace(0, len(rows) - 1, min(limit, len(rows))).astype(int)]
+
+
 def streams(
     roles: Roles, config: TrainConfig, lengths: Int[np.ndarray, " texts"]
 ) -> dict[str, Stream]:
+    even, replace = config.sampling == "even", config.sampling == "replace"
     return {
-        name: Stream(len(rows), config.batch_size, lengths[rows] if config.even_batches else None)
+        name: Stream(len(rows), config.batch_size, lengths[rows] if even else None, replace)
         for name, rows in roles.items()
     }
 

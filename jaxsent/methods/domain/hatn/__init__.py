@@ -5,16 +5,24 @@ NP-net reads with the pivots hidden and must guess their classes, so it attends 
 sentiment words. The classifier reads both.
 """
 
+import dataclasses
+import functools
 import logging
+from collections.abc import Sequence
+from typing import Any
 
+from jaxsent import engine
 from jaxsent.data.dataset import TrainingData
+from jaxsent.encoders.han import Documents, HanConfig
+from jaxsent.encoders.lexicon import build_lexicon
 from jaxsent.methods.base import Method, Saved, Trained, Training
 from jaxsent.methods.domain.hatn import analysis, pivots
 from jaxsent.methods.domain.hatn.config import HatnConfig, HatnOptions
-from jaxsent.methods.domain.hatn.network import P_NET
-from jaxsent.methods.domain.hatn.reader import HatnClassifier, Reader
-from jaxsent.methods.domain.hatn.stages import first_phase
-from jaxsent.methods.domain.pools import Pools
+from jaxsent.methods.domain.hatn.network import NP_NET, P_NET, Hatn
+from jaxsent.methods.domain.hatn.reader import Reader, SavedReader
+from jaxsent.methods.domain.hatn.stages import Phase
+from jaxsent.methods.domain.pools import Pools, spread
+from jaxsent.methods.domain.shares import class_shares
 
 log = logging.getLogger(__name__)
 _MAX_VOTERS = 20_000
@@ -22,14 +30,12 @@ _MAX_VOTERS = 20_000
 
 def train(config: HatnConfig, data: TrainingData) -> Training:
     options = config.hatn
-    variant = options.variant if data.target_unlabelled else "source_only"
-    if variant != options.variant:
-        log.warning("With no data.unlabelled there is nothing to adapt to: training source-only.")
-    tagger = pivots.load_tagger() if options.tag_filter and variant != "source_only" else None
+    tagger = pivots.load_tagger("hatn.tag_filter") if options.tag_filter else None
     phase = first_phase(config, data)
-    pools, lexicon, adapt = phase.pools, phase.lexicon, phase.adapt
+    variant = options.variant if phase.adapt else "source_only"
     result = yield phase.stage()
-    ranking = select_pivots(phase.reader(result.weights), pools, len(data.classes), options, tagger)
+    reader = phase.reader(result.weights)
+    ranking = select_pivots(reader, phase.pools, len(data.classes), options, tagger)
     chosen = [[word for word, _ in words] for words in ranking]
 
     if variant in ("full", "np_net"):
@@ -37,34 +43,62 @@ def train(config: HatnConfig, data: TrainingData) -> Training:
             log.warning(
                 "No word won hatn.min_votes=%d, so NP-net has no pivots.", options.min_votes
             )
-        phase = phase.then(chosen, variant)
+        phase = second_phase(config, phase, chosen)
         result = yield phase.stage()
+        reader = phase.reader(result.weights)
 
-    weights = {
-        "network": result.weights.network,
-        "table": result.weights.table[: len(lexicon.table)],
-    }
-    files = lexicon.tokenizer.files()
-    files[HatnClassifier.PIVOTS] = "".join(
-        f"{word}\n" for words in chosen for word in words
-    ).encode()
     named = dict(zip(map(str, data.classes), chosen, strict=True))
     return Trained(
-        Saved(weights, files),
-        summary={"variant": variant, "pivots": named, **lexicon.summary},
+        dataclasses.replace(phase, pivots=chosen).saved(result.weights),
+        summary={"variant": variant, "pivots": named, **phase.lexicon.summary},
         highlights=[
-            f"{'Pivots' if adapt else 'Top words'}, {label}: {', '.join(words[:10]) or '(none)'}"
+            f"{'Pivots' if phase.adapt else 'Top words'}, {label}: "
+            + (", ".join(words[:10]) or "(none)")
             for label, words in list(named.items())[:10]
         ],
-        sections=analysis.sections(phase.reader(result.weights), pools, data, ranking),
+        sections=lambda test: [
+            *analysis.sections(reader, phase.pools, data, ranking),
+            *class_shares(data, phase.pools, reader.logits),
+        ],
     )
+
+
+def _network(model: HanConfig, **fields: Any) -> Hatn:
+    # The paper trains either network alone without positions.
+    positions = model.positions and len(fields["networks"]) > 1
+    grid = model.max_sentences, model.max_words
+    return Hatn(dim=model.dim, grid=grid, positions=positions, **fields)
+
+
+def first_phase(config: HatnConfig, data: TrainingData) -> Phase:
+    """P-net alone, before there are pivots."""
+    pools, classes = Pools.of(data, config.model.test_vocabulary), len(data.classes)
+    adapt = config.hatn.variant != "source_only" and pools.can_adapt()
+    lexicon = build_lexicon(config.model, pools.corpus, config.seed)
+    documents = Documents(config.model, lexicon.tokenizer, pools.corpus)
+    dtype = engine.compute_dtype(config.engine)
+    network = _network(config.model, networks=(P_NET,), classes=classes, dtype=dtype)
+    return Phase(
+        P_NET, config.train, config.hatn, pools, lexicon, documents, network, [[]] * classes, adapt
+    )
+
+
+def second_phase(config: HatnConfig, first: Phase, chosen: Sequence[Sequence[str]]) -> Phase:
+    """As published, only the pivots carry over: the weights start afresh."""
+    name, networks = (
+        (NP_NET, [NP_NET]) if config.hatn.variant == NP_NET else ("joint", [P_NET, NP_NET])
+    )
+    network = _network(
+        config.model, networks=tuple(networks), classes=len(chosen), dtype=first.network.dtype
+    )
+    return dataclasses.replace(first, name=name, network=network, pivots=chosen)
 
 
 def select_pivots(
     reader: Reader, pools: Pools, classes: int, options: HatnOptions, tagger: pivots.Tagger | None
 ) -> pivots.Ranking:
     """The training reviews that P-net gets right vote, and the winners must occur in the target."""
-    rows = analysis.spread(pools.train, _MAX_VOTERS)
+    rows = spread(pools.train, _MAX_VOTERS)
     predicted, attention = reader.attend(rows)
     words = pivots.ballots(reader.documents, rows, attention[P_NET], tagger)
     votes = [
@@ -78,4 +112,11 @@ def select_pivots(
     return pivots.elect(votes, classes, options.min_votes)
 
 
-METHOD = Method(HatnConfig, train, lambda config, saved: HatnClassifier(config.model, saved))
+def load(config: HatnConfig, saved: Saved) -> SavedReader:
+    model = config.model
+    return SavedReader(
+        saved, functools.partial(_network, model), functools.partial(Documents, model)
+    )
+
+
+METHOD = Method(HatnConfig, train, load)

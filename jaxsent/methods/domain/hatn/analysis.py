@@ -4,23 +4,17 @@ from collections import Counter
 from typing import Any
 
 import numpy as np
-from jaxtyping import Int
 
 from jaxsent.data.dataset import TrainingData
 from jaxsent.data.text import offsets
 from jaxsent.methods.domain.hatn import pivots
 from jaxsent.methods.domain.hatn.network import NP_NET, P_NET
 from jaxsent.methods.domain.hatn.reader import Attention, Reader
-from jaxsent.methods.domain.pools import Pools
+from jaxsent.methods.domain.pools import Pools, spread
 from jaxsent.report import sections as parts
 
 _TITLES = {P_NET: "P-net", NP_NET: "NP-net"}
 _VOTERS, _WORDS, _EXAMPLES, _READABLE_LENGTH = 4000, 20, 4, 45
-
-
-def spread(rows: Int[np.ndarray, " rows"], limit: int) -> Int[np.ndarray, " chosen"]:
-    """At most `limit` of `rows`, evenly spaced, because files are often sorted by label."""
-    return rows[np.linspace(0, len(rows) - 1, min(limit, len(rows))).astype(int)]
 
 
 def sections(

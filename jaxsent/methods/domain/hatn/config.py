@@ -23,14 +23,20 @@ class HatnTrainConfig(TrainConfig):
 
 
 @dataclass(frozen=True)
-class HatnOptions:
+class HeadOptions:
+    """The losses of the heads, which AMN and CNN-aux share."""
+
+    head_decay: float = setting(0.005, "The L2 penalty on the heads.", least=0)
+    dropout: float = setting(0.0, "Dropout on the sentiment head's input.", least=0, below=1)
+
+
+@dataclass(frozen=True)
+class HatnOptions(HeadOptions):
     variant: Literal["full", "p_net", "np_net", "source_only"] = setting(
         "full", "The whole model, one of its networks, or P-net with no domain loss."
     )
     reversal: float = setting(0.02, "The cap on the strength of gradient reversal.", least=0)
     pivot_weight: float = setting(1.0, "The weight of the pivot heads' losses.", least=0)
-    head_decay: float = setting(0.005, "The L2 penalty on the heads.", least=0)
-    dropout: float = setting(0.0, "Dropout on the sentiment head's input.", least=0, below=1)
     word_dropout: float = setting(0.0, "The share of words dropped in training.", least=0, below=1)
     two_updates: bool = setting(
         False, "Give the pivot loss on unlabelled rows an update of its own, as published."

@@ -29,7 +29,7 @@ class Targets(NamedTuple):
 
 
 class Batch(NamedTuple):
-    text: han.Packed
+    text: Any
     identity: Int[Array, " rows"]
     """Keys each row's noise."""
     targets: Targets | None = None
@@ -50,16 +50,25 @@ class Logits(NamedTuple):
     pivots: Float[Array, "batch classes 2"] | None
 
 
-class Hatn(nn.Module):
-    """One shard's pass through `networks`, which share embeddings and positions."""
+class Network(nn.Module):
+    """One shard's pass through the encoders named in `networks`, and then the heads.
+
+    P-net reads everything and feeds the domain head. NP-net reads with the pivots hidden and feeds
+    the pivot heads. A subclass says what the encoders are.
+    """
 
     networks: tuple[str, ...]
     classes: int
-    dim: int
-    grid: tuple[int, int]
-    """The most sentences, and the most words in one."""
-    positions: bool
     dtype: str = "float32"
+    adversarial = True
+
+    @nn.nowrap
+    def example(self) -> Any:
+        return han.Packed.example()
+
+    def encode(self, embedded: Array, batch: Batch, train: Perturbation | None) -> dict[str, Any]:
+        """Each network's encoding, which has `pooled`."""
+        raise NotImplementedError
 
     @nn.compact
     def __call__(
@@ -67,7 +76,37 @@ class Hatn(nn.Module):
         embedded: Float[Array, "distinct width"],
         batch: Batch,
         train: Perturbation | None = None,
-    ) -> tuple[Logits, dict[str, han.Encoding]]:
+    ) -> tuple[Logits, dict[str, Any]]:
+        encodings, rows = self.encode(embedded, batch, train), len(batch.identity)
+        head = functools.partial(
+            nn.Dense, kernel_init=nn.initializers.glorot_uniform(), bias_init=han.glorot_bias
+        )
+        features = jnp.concatenate([encoding.pooled for encoding in encodings.values()], axis=1)
+        if train is not None:
+            features = noise.dropout(
+                jax.random.split(train.key)[1], features, batch.identity, train.dropout
+            )
+        domain = pivots = None
+        if P_NET in encodings and self.adversarial:
+            shared = reverse_gradient(encodings[P_NET].pooled, train.reversal if train else 0.0)
+            domain = head(2, name="domain_head")(shared)
+        if NP_NET in encodings:
+            # One two-way head for each class, side by side in one matrix.
+            pivots = head(2 * self.classes, name="pivot_heads")(encodings[NP_NET].pooled)
+            pivots = pivots.reshape(rows, self.classes, 2)
+        sentiment = head(self.classes, name="sentiment_head")(features)
+        return Logits(sentiment, domain, pivots), encodings
+
+
+class Hatn(Network, kw_only=True):
+    """Hierarchical attention networks, which share embeddings and positions."""
+
+    dim: int
+    grid: tuple[int, int]
+    """The most sentences, and the most words in one."""
+    positions: bool
+
+    def encode(self, embedded: Array, batch: Batch, train: Perturbation | None) -> dict[str, Any]:
         text, rows, positions = batch.text, len(batch.identity), None
         if self.positions:
             positions = han.Positions(
@@ -76,34 +115,15 @@ class Hatn(nn.Module):
             )
         seen = text.real
         if train is not None:
-            word_key, head_key = jax.random.split(train.key)
             identity = han.token_identity(text, batch.identity, self.grid)
-            seen &= noise.keep_mask(word_key, identity, train.word_dropout)
+            seen &= noise.keep_mask(jax.random.split(train.key)[0], identity, train.word_dropout)
         masks = {P_NET: seen, NP_NET: seen & ~text.hidden}
-        encodings = {
+        return {
             name: han.Han(self.dim, self.dtype, name=name)(
                 embedded, text, masks[name], positions, rows
             )
             for name in self.networks
         }
-
-        head = functools.partial(
-            nn.Dense, kernel_init=nn.initializers.glorot_uniform(), bias_init=han.glorot_bias
-        )
-        features = jnp.concatenate([encoding.pooled for encoding in encodings.values()], axis=1)
-        if train is not None:
-            features = noise.dropout(head_key, features, batch.identity, train.dropout)
-        domain = pivots = None
-        if P_NET in encodings:
-            shared = reverse_gradient(encodings[P_NET].pooled, train.reversal if train else 0.0)
-            domain = head(2, name="domain_head")(shared)
-        if NP_NET in encodings:
-            # One two-way head for each class, side by side in one matrix.
-            pivots = head(2 * self.classes, name="pivot_heads")(encodings[NP_NET].pooled)
-            pivots = pivots.reshape(rows, self.classes, 2)
-        return Logits(
-            head(self.classes, name="sentiment_head")(features), domain, pivots
-        ), encodings
 
 
 def penalty(params: Any, head: str, decay: ScalarLike) -> Scalar:
@@ -127,23 +147,21 @@ def loss_terms(
     return terms
 
 
-def _forward(network: Hatn, weights: Weights, batch: Batch) -> tuple[Any, han.Packed]:
-    batch = jax.tree.map(lambda leaf: leaf[0], batch)
+def _forward(network: Network, weights: Weights, batch: Batch) -> Any:
     embedded = take(weights.table, batch.text.ids)
-    return network.apply({"params": weights.network}, embedded, batch), batch.text
+    return network.apply({"params": weights.network}, embedded, batch)
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def predict(network: Hatn, weights: Weights, batch: Batch) -> Float[Array, "batch classes"]:
-    (logits, _), _ = _forward(network, weights, batch)
-    return logits.sentiment
+def predict(network: Network, weights: Weights, batch: Batch) -> Float[Array, "batch classes"]:
+    return _forward(network, weights, batch)[0].sentiment
 
 
 @functools.partial(jax.jit, static_argnums=0)
 def attend(network: Hatn, weights: Weights, batch: Batch) -> tuple[Array, dict[str, Any]]:
     """The sentiment logits, and each network's (word, sentence) attention."""
-    (logits, encodings), text = _forward(network, weights, batch)
+    logits, encodings = _forward(network, weights, batch)
     return logits.sentiment, {
-        name: han.unpack_attention(encoding, text, network.grid)
+        name: han.unpack_attention(encoding, batch.text, network.grid)
         for name, encoding in encodings.items()
     }

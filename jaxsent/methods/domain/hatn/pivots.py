@@ -11,26 +11,24 @@ from jaxsent.encoders.han import Documents
 from jaxsent.errors import UserError
 from jaxsent.methods.domain.hatn.reader import Attention
 
+OPEN_CLASSES = ("JJ", "RB", "VB")
+"""How the tags of adjectives, adverbs and verbs begin."""
 Tagger = Callable[[list[str]], list[str]]
 """The Penn tags of a sentence's words."""
 Ranking = list[list[tuple[str, int]]]
 """For each class, its words with their votes, most first."""
 
-_NEGATORS = {"not", "no", "without", "never", "hardly", "dont", "doesnt", "didnt", "cant", "wont"}
-# The published filter uses NLTK's stop words. scikit-learn's list lacks the first, and has the second.
-_AUXILIARIES = {"does", "did", "doing", "having", "just"}
-_OPINION_WORDS = {"well", "top", "thin", "nothing", "please", "interest", "cry", "serious", "full"}
 
-
-def load_tagger() -> Tagger:
+def load_tagger(key: str) -> Tagger:
+    """`key` is the setting that asked for it."""
     try:
         import spacy
 
         nlp = spacy.load("en_core_web_sm", enable=["tok2vec", "tagger"])
     except (ImportError, OSError):
         raise UserError(
-            "hatn.tag_filter needs spaCy and its English model. Install jaxsent's spacy extra and "
-            "run `python -m spacy download en_core_web_sm`, or set hatn.tag_filter=false."
+            f"{key} needs spaCy and its English model. Install jaxsent's spacy extra and "
+            f"run `python -m spacy download en_core_web_sm`, or set {key}=false."
         ) from None
     return lambda words: [token.tag_ for token in nlp(spacy.tokens.Doc(nlp.vocab, words))]
 
@@ -49,7 +47,7 @@ def ballots(
         sentence = [corpus.words[corpus.tokens[t]] for t in documents.words_at(row)[top] if t >= 0]
         position = int(words[top].argmax())
         valid = sentences[top] > 0 and (
-            tagger is None or tagger(sentence)[position].startswith(("JJ", "RB", "VB"))
+            tagger is None or tagger(sentence)[position].startswith(OPEN_CLASSES)
         )
         chosen.append(sentence[position] if valid else None)
     return chosen
@@ -57,13 +55,11 @@ def ballots(
 
 def elect(votes: Iterable[tuple[str | None, int]], classes: int, min_votes: int) -> Ranking:
     """Give each word to the class that voted for it most. Ties and function words are dropped."""
-    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+    from jaxsent.data.stop_words import can_be_pivot
 
-    stop_words = (ENGLISH_STOP_WORDS - _OPINION_WORDS) | _AUXILIARIES | _NEGATORS
     tallies: defaultdict[str, Counter[int]] = defaultdict(Counter)
     for word, label in votes:
-        letter = word is not None and len(word) == 1 and word.isascii()
-        if word and word[0].isalpha() and "'" not in word and not letter and word not in stop_words:
+        if word and can_be_pivot(word):
             tallies[word][int(label)] += 1
     ranking: Ranking = [[] for _ in range(classes)]
     for word, tally in tallies.items():

@@ -1,4 +1,4 @@
-"""One training iteration of HATN."""
+"""One training iteration of HATN, or of a baseline with the same heads."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -7,9 +7,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray, Scalar
 
-from jaxsent.encoders.han import Packed
 from jaxsent.engine import Metrics
-from jaxsent.methods.domain.hatn.network import Batch, Hatn, Logits, Perturbation, loss_terms
+from jaxsent.methods.domain.hatn.network import Batch, Logits, Network, Perturbation, loss_terms
 from jaxsent.nn import losses, updates
 from jaxsent.nn.mapping import join_shards, map_leading
 from jaxsent.nn.updates import Optimizer, Weights
@@ -48,14 +47,13 @@ def annealing(step: Scalar, inputs: Inputs) -> tuple[Scalar, Scalar]:
 
 @dataclass(frozen=True)
 class HatnProgram:
-    network: Hatn
+    network: Network
     optimizer: Optimizer
     adapt: bool
     two_updates: bool
 
     def init(self, inputs: Inputs, key: PRNGKeyArray) -> State:
-        number, flag = jnp.zeros(1, int), jnp.zeros(1, bool)
-        one_word = Batch(Packed(*[number] * 4, flag, flag, number, number), number)
+        one_word = Batch(self.network.example(), jnp.zeros(1, int))
         params = self.network.init(key, inputs.table[:1], one_word)["params"]
         weights = Weights(params, inputs.table)
         return State(weights, self.optimizer.init(weights), jnp.zeros((), int), params)

@@ -1,7 +1,7 @@
 """Running a trained network over documents."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ from jaxsent import engine
 from jaxsent.data import tokenizers
 from jaxsent.data.batching import Rows
 from jaxsent.data.text import Corpus, split
-from jaxsent.encoders.han import Documents, HanConfig
+from jaxsent.encoders.tokens import Tokens
 from jaxsent.methods.base import Saved
 from jaxsent.methods.domain.hatn import network
 from jaxsent.nn.updates import Weights
@@ -26,11 +26,12 @@ class Attention(NamedTuple):
 
 @dataclass(frozen=True)
 class Reader:
-    network: network.Hatn
+    network: network.Network
     weights: Weights
-    documents: Documents
+    documents: Any
+    """The corpus in the layout that the network reads."""
     hidden: Bool[np.ndarray, " words"]
-    """The pivots, among the words of the documents' corpus."""
+    """The pivots, among the words of that corpus."""
 
     def logits(self, rows: Int[np.ndarray, " rows"]) -> Float[np.ndarray, "rows classes"]:
         return self._map(network.predict, rows)
@@ -45,36 +46,32 @@ class Reader:
             text = self.documents.collate(part.index, part.real, self.hidden)
             return network.Batch(text, part.slot)
 
-        # Prediction is in float32 everywhere, so that a model's answers are the same on any device.
-        exact = self.network.clone(dtype="float32")
-        with jax.default_matmul_precision("highest"):
-            apply = functools.partial(function, exact, jax.device_put(self.weights))
-            return engine.map_rows(apply, collate, rows)
+        apply = functools.partial(function, self.network.clone(dtype="float32"))
+        return engine.map_rows(apply, self.weights, collate, rows)
 
 
-def among(corpus: Corpus, words: Sequence[str]) -> Bool[np.ndarray, " words"]:
-    chosen = set(words)
-    return np.array([word in chosen for word in corpus.words], bool)
+class SavedReader:
+    """A saved network, as a method's classifier."""
 
-
-class HatnClassifier:
     PIVOTS = "pivots.txt"
 
-    def __init__(self, config: HanConfig, saved: Saved) -> None:
+    def __init__(
+        self,
+        saved: Saved,
+        build: Callable[..., network.Network],
+        layout: Callable[[tokenizers.Tokenizer, Corpus], Tokens],
+    ) -> None:
         params = saved.weights["network"]
-        self._config, self._tokenizer = config, tokenizers.load(saved.files)
+        self._layout, self._tokenizer = layout, tokenizers.load(saved.files)
         self._weights = jax.device_put(Weights(params, saved.weights["table"]))
         self._pivots = saved.files[self.PIVOTS].decode().split()
-        self._network = network.Hatn(
+        self._network = build(
             networks=tuple(name for name in (network.P_NET, network.NP_NET) if name in params),
             classes=len(params["sentiment_head"]["bias"]),
-            dim=config.dim,
-            grid=(config.max_sentences, config.max_words),
-            positions="word_positions" in params,
         )
 
     def __call__(self, texts: Sequence[str]) -> tuple[Float[np.ndarray, "rows classes"], list[str]]:
         corpus = split(texts)
-        documents = Documents(self._config, self._tokenizer, corpus)
-        reader = Reader(self._network, self._weights, documents, among(corpus, self._pivots))
+        documents = self._layout(self._tokenizer, corpus)
+        reader = Reader(self._network, self._weights, documents, corpus.among(self._pivots))
         return reader.logits(np.arange(len(texts))), documents.notes()

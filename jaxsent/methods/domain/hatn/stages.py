@@ -3,20 +3,22 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from jaxsent import engine
 from jaxsent.data.batching import Ragged, Rows
 from jaxsent.data.dataset import TrainingData
-from jaxsent.encoders.han import Documents
-from jaxsent.encoders.lexicon import Lexicon, build_lexicon
-from jaxsent.methods.domain.hatn.config import HatnConfig
-from jaxsent.methods.domain.hatn.network import NP_NET, P_NET, Batch, Hatn, Targets, penalty
+from jaxsent.encoders.lexicon import Lexicon
+from jaxsent.methods.base import Saved, Trained, Training
+from jaxsent.methods.domain.hatn.config import HatnTrainConfig, HeadOptions
+from jaxsent.methods.domain.hatn.network import NP_NET, Batch, Network, Targets, penalty
 from jaxsent.methods.domain.hatn.pivots import presence
 from jaxsent.methods.domain.hatn.program import HatnProgram, Inputs
-from jaxsent.methods.domain.hatn.reader import Reader, among
+from jaxsent.methods.domain.hatn.reader import Reader, SavedReader
 from jaxsent.methods.domain.pools import Pools, join_streams, streams
+from jaxsent.methods.domain.shares import class_shares
 from jaxsent.metrics.classification import accuracy_and_loss
 from jaxsent.nn.updates import DenseMomentum, Optimizer, SparseAdam, Weights
 
@@ -25,37 +27,37 @@ from jaxsent.nn.updates import DenseMomentum, Optimizer, SparseAdam, Weights
 class Phase:
     """The training of some networks, given each class's pivots."""
 
-    config: HatnConfig
+    name: str
+    training: HatnTrainConfig
+    options: HeadOptions
     pools: Pools
     lexicon: Lexicon
-    documents: Documents
+    documents: Any
+    """The corpus in the layout that the network reads."""
+    network: Network
     pivots: Sequence[Sequence[str]]
-    networks: tuple[str, ...]
     adapt: bool
 
-    def then(self, pivots: Sequence[Sequence[str]], variant: str) -> "Phase":
-        """The second phase. As published, only the pivots carry over: the weights start afresh."""
-        networks = (P_NET, NP_NET) if variant == "full" else (NP_NET,)
-        return dataclasses.replace(self, pivots=pivots, networks=networks)
-
-    @property
-    def network(self) -> Hatn:
-        model = self.config.model
-        return Hatn(
-            networks=self.networks,
-            classes=len(self.pivots),
-            dim=model.dim,
-            grid=(model.max_sentences, model.max_words),
-            # The paper trains either network alone without positions.
-            positions=model.positions and len(self.networks) > 1,
-            dtype=engine.compute_dtype(self.config.engine),
-        )
-
     def hidden(self) -> np.ndarray:
-        return among(self.pools.corpus, [word for words in self.pivots for word in words])
+        return self.pools.corpus.among(word for words in self.pivots for word in words)
 
     def reader(self, weights: Weights) -> Reader:
         return Reader(self.network, weights, self.documents, self.hidden())
+
+    def saved(self, weights: Weights) -> Saved:
+        pivots = "".join(f"{word}\n" for words in self.pivots for word in words)
+        files = self.lexicon.tokenizer.files() | {SavedReader.PIVOTS: pivots.encode()}
+        return Saved(self.lexicon.trimmed(weights), files)
+
+    def alone(self, data: TrainingData) -> Training:
+        """A method that consists of this phase."""
+        weights = (yield self.stage()).weights
+        pivots = {"pivots": dict(zip(map(str, data.classes), self.pivots, strict=True))}
+        return Trained(
+            self.saved(weights),
+            summary=self.lexicon.summary | (pivots if any(self.pivots) else {}),
+            sections=lambda test: class_shares(data, self.pools, self.reader(weights).logits),
+        )
 
     def has_pivot(self) -> np.ndarray:
         return presence(self.pools.corpus, self.pivots)
@@ -64,7 +66,7 @@ class Phase:
         return self.pools.roles(self.adapt)
 
     def stage(self) -> engine.Stage:
-        train, options, pools = self.config.train, self.config.hatn, self.pools
+        train, options, pools = self.training, self.options, self.pools
         roles, hidden, has_pivot = self.roles(), self.hidden(), self.has_pivot()
 
         def collate(drawn: Mapping[str, Rows]) -> Batch:
@@ -88,18 +90,15 @@ class Phase:
         optimizer: Optimizer = SparseAdam(train.clip)
         if train.optimizer == "momentum":
             optimizer = DenseMomentum(train.clip, train.gradient_noise)
-        name = "joint" if len(self.networks) > 1 else self.networks[0]
-        settings = dataclasses.asdict(train) | dataclasses.asdict(options)
+        # A baseline lacks the settings of the heads that it does not have.
+        settings: dict[str, Any] = dict.fromkeys(["reversal", "pivot_weight", "word_dropout"], 0.0)
+        settings |= dataclasses.asdict(train) | dataclasses.asdict(options)
         settings |= {"table": Ragged(self.lexicon.table, ("vocabulary",))}
         settings |= {"eval_every": schedule.eval_every}
+        two_updates = settings.get("two_updates", False) and NP_NET in self.network.networks
         return engine.Stage(
-            name=name if self.adapt else "source_only",
-            program=HatnProgram(
-                self.network,
-                optimizer,
-                self.adapt,
-                two_updates=options.two_updates and NP_NET in self.networks,
-            ),
+            name=self.name if self.adapt else "source_only",
+            program=HatnProgram(self.network, optimizer, self.adapt, two_updates),
             inputs=Inputs(**{key: settings[key] for key in Inputs._fields}),
             streams=streams(roles, train, self.documents.lengths),
             collate=collate,
@@ -107,12 +106,3 @@ class Phase:
             score=score,
             select="-loss",
         )
-
-
-def first_phase(config: HatnConfig, data: TrainingData) -> Phase:
-    """P-net alone, before there are pivots."""
-    pools = Pools.of(data, config.model.test_vocabulary)
-    lexicon = build_lexicon(config.model, pools.corpus, config.seed)
-    documents = Documents(config.model, lexicon.tokenizer, pools.corpus)
-    adapt = config.hatn.variant != "source_only" and len(pools.target) > 0
-    return Phase(config, pools, lexicon, documents, [[]] * len(data.classes), (P_NET,), adapt)

@@ -1,0 +1,3 @@
+# ACAN ladder: the aligning update alone.
+base: acan
+acan: {repeats: 0}

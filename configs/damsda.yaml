@@ -1,0 +1,4 @@
+# Baseline: DANN on mSDA's features.
+base: dann
+features: {kind: msda}
+train: {learning_rate: 0.0001}

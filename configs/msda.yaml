@@ -1,0 +1,3 @@
+# Baseline: marginalised stacked denoising autoencoders under a linear classifier.
+base: linear
+features: {kind: msda}

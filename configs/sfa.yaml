@@ -1,0 +1,3 @@
+# Baseline: spectral feature alignment.
+base: linear
+features: {kind: sfa}

@@ -1,0 +1,3 @@
+# Baseline: DANN's network with no adaptation.
+base: dann
+dann: {reversal: 0}

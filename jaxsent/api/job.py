@@ -1,0 +1,122 @@
+"""One run, from its config and data to a model and a run folder."""
+
+import functools
+import json
+import logging
+import os
+import platform
+import shutil
+import time
+from collections.abc import Generator
+from contextlib import AbstractContextManager
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from jaxsent import __version__, engine, methods, report
+from jaxsent.api import identity, run_folder, storage
+from jaxsent.api.model import Model, score
+from jaxsent.config import Config, loading
+from jaxsent.data.dataset import Dataset
+from jaxsent.errors import UserError
+from jaxsent.files import write_json
+
+log = logging.getLogger(__name__)
+
+
+def finished(folder: Path) -> dict[str, Any] | None:
+    """The metrics of the run in `folder`, if it has ended."""
+    if not ((folder / report.METRICS).is_file() and (folder / "model").is_dir()):
+        return None
+    try:
+        return json.loads((folder / report.METRICS).read_bytes())
+    except ValueError:
+        return None  # The run's checkpoints make them again.
+
+
+class Job:
+    def __init__(self, config: Config, data: Dataset) -> None:
+        self.config, self.data, self.method = config, data, methods.get(config.method)
+        if self.method.binary_only and len(classes := data.training.classes) > 2:
+            raise UserError(
+                f"The method {config.method} takes two classes, and the data have {len(classes)}: "
+                f"{', '.join(map(str, classes[:10]))}. Merge or remove some, or use hatn."
+            )
+
+    @functools.cached_property
+    def identity(self) -> dict[str, Any]:
+        return identity.identify(self.config, self.method, self.data)
+
+    @property
+    def id(self) -> str:
+        return identity.digest(self.identity)[:8]
+
+    def claim(self, folder: Path) -> AbstractContextManager[None]:
+        return run_folder.claim(folder, self.identity, loading.to_yaml(self.config))
+
+    def start(self, folder: Path | None) -> engine.Run:
+        """A run for the engine. As it ends it fills `folder`, and its value is the `Model`."""
+
+        def whole() -> Generator[engine.Stage, engine.Result, Model]:
+            summary, away = self.data.summary, 0.0
+            rows = (f"{n:,} {part.replace('_', ' ')}" for part, n in summary["rows"].items() if n)
+            log.info("%s, %s: %s.", self.config.method, summary["protocol"], ", ".join(rows))
+            started = time.monotonic()
+            training = self.method.train(self.config, self.data.training)
+            result: Any = None
+            while not isinstance(training, methods.Trained):
+                try:
+                    stage = training.send(result)
+                except StopIteration as stop:
+                    training = stop.value
+                    continue
+                # While it waits here, the engine may be training other runs.
+                left = time.monotonic()
+                result = yield stage
+                away += time.monotonic() - left - run.stages[-1]["seconds"]
+            return self._finish(training, run.stages, started + away, folder)
+
+        run = engine.Run(whole(), self.config.seed, folder)
+        return run
+
+    def _finish(
+        self, trained: methods.Trained, stages: list[Any], started: float, folder: Path | None
+    ) -> Model:
+        config, data = self.config, self.data
+        names = {key: path.name for key, path in loading.local_paths(config)}
+        portable = loading.to_values(config) | names
+        model = Model(storage.Stored(portable, data.training.classes, trained.saved))
+        model.metrics = {
+            "dev": score(model, data.training.dev),
+            **({"test": score(model, data.test)} if data.test else {}),
+            "method": {"name": config.method, "highlights": trained.highlights, **trained.summary},
+            "data": data.summary,
+            "seed": config.seed,
+            "seconds": round(time.monotonic() - started, 1),
+            **environment(),
+            "stages": stages,
+        }
+        if folder:
+            # The metrics go last, and mark the run as finished. A model without them is a leftover.
+            shutil.rmtree(folder / "model", ignore_errors=True)
+            model.save(folder / "model")
+            write_json(folder / report.SECTIONS, trained.sections(data.test))
+            report.write([folder], metrics=model.metrics)
+            write_json(folder / report.METRICS, model.metrics)
+        return model
+
+
+def environment() -> dict[str, Any]:
+    packages = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy")
+    versions = {"jaxsent": __version__, "python": platform.python_version()}
+    return {
+        "versions": versions | {name: metadata.version(name) for name in packages},
+        "hardware": {
+            "device": jax.devices()[0].device_kind,
+            "devices": jax.device_count(),
+            "machine": platform.machine(),
+            "cpu_cores": os.cpu_count(),
+        },
+    }

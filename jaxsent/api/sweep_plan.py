@@ -1,0 +1,206 @@
+"""From a sweep file and arguments to a list of runs. Nothing here reads data."""
+
+import itertools
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from jaxsent import methods
+from jaxsent.api import training
+from jaxsent.config import Config, loading
+from jaxsent.config.loading import Values
+from jaxsent.data import builtin
+from jaxsent.errors import UserError, suggest
+
+MAX_RUNS = 10_000
+_SECTION = ("pairs", "grid", "variants", "compare")
+_REPLICATES = ("seed", "data.fold")
+_PAIR = ("data.source", "data.target", "data.train", "data.unlabelled", "data.test")
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One run, and its place in the table."""
+
+    pair: str
+    variant: str
+    """The variant's name, and the values of the grid's other keys."""
+    compared_with: str | None
+    grid: Values
+    config: Config
+
+    @property
+    def name(self) -> str:
+        """Fit to name a folder."""
+        replicate = [
+            f"{key.split('.')[-1]}{self.grid[key]}" for key in _REPLICATES if key in self.grid
+        ]
+        words = re.findall(r"[a-z\d_]+(?:\.\d+)?", f"{self.variant} {self.pair}".lower())
+        return "-".join(["-".join(words)[:120] or "run", *replicate])
+
+
+def plan(
+    config: str | Path,
+    grid: Mapping[str, Sequence[Any]] | None = None,
+    *,
+    overrides: Mapping[str, Any] | None = None,
+    pairs: str | Sequence[str] | None = None,
+    variants: Sequence[str] | None = None,
+    compare: str | None = None,
+) -> list[Cell]:
+    """Every run of a sweep, each with a checked config. `jaxsent.sweep` explains the arguments."""
+    fixed = training.read(config)
+    section = _section(fixed.pop("sweep", {}), config)
+    folder, shared = fixed.pop("sweep.folder", Path()), fixed.pop("sweep.shared", {})
+    overrides = loading.flatten(overrides or {})
+    if "method" in (grid or {}):
+        raise UserError(
+            "Methods have configs of their own. Compare them as variants, not in a grid."
+        )
+    axes = {k: v for k, v in loading.flatten(section["grid"]).items() if k not in overrides}
+    axes |= loading.flatten(grid or {})
+    if not all(isinstance(values, list | tuple | range) and values for values in axes.values()):
+        raise UserError("Each key of a grid needs a list of values, as in seed: [0, 1, 2].")
+    given = _variants(section["variants"] or {Path(config).stem: {}}, variants)
+    bases = {name: _variant(own, fixed, shared, folder) | overrides for name, own in given.items()}
+    bases, taken = _applicable(bases, [*shared, *overrides, *axes], given)
+
+    chosen = _pairs(pairs or section["pairs"], next(iter(bases.values())))
+    if len(chosen) * len(bases) * math.prod(map(len, axes.values())) > MAX_RUNS:
+        raise UserError(f"That is more than the limit of {MAX_RUNS:,} runs. Split the sweep.")
+
+    found: dict[tuple[str, str], tuple[str, str, Values, Config]] = {}
+    for domains, (name, base), point in itertools.product(chosen, bases.items(), _points(axes)):
+        point = {key: value for key, value in point.items() if key in taken[name]}
+        domains = {key: value for key, value in domains.items() if key not in overrides}
+        built = training.build(base | domains | point)
+        if _check_domains(built):
+            values = loading.to_values(built)
+            point = {key: values[key] for key in point}
+            others = [k for k in point if k not in (*_REPLICATES, *_PAIR) and len(axes[k]) > 1]
+            suffix = "".join(f", {key}={point[key]}" for key in others)
+            found.setdefault((name, repr(built)), (name, suffix, point, built))
+    if not found:
+        raise UserError("Every run has the same source and target. Change one of them.")
+
+    columns = list(dict.fromkeys(name + suffix for name, suffix, _, _ in found.values()))
+    references = _references(compare or section["compare"], columns, [*section["variants"], *given])
+    varying = [key for key in _PAIR[3:] if len(axes.get(key, ())) > 1]
+    cells = []
+    for name, suffix, point, built in found.values():
+        wanted = references.get(name, references.get("*"))
+        reference = next((c for c in (f"{wanted}{suffix}", wanted) if c in columns), None)
+        reference = None if reference == name + suffix else reference
+        cells.append(Cell(_pair(built, varying), name + suffix, reference, point, built))
+    # Runs on the same data go together, so that it is read and split once.
+    order = {pair: rank for rank, pair in enumerate(dict.fromkeys(cell.pair for cell in cells))}
+    return sorted(cells, key=lambda cell: order[cell.pair])
+
+
+def _section(section: Any, config: str | Path) -> dict[str, Any]:
+    if not isinstance(section, dict):
+        raise UserError(f"{config}: sweep should hold the keys {', '.join(_SECTION)}.")
+    for key, value in section.items():
+        if key not in _SECTION:
+            raise UserError(f"{config}: there is no key sweep.{key}. {suggest(key, _SECTION)}")
+        if key in ("grid", "variants") and not isinstance(value, dict | None):
+            raise UserError(f"{config}: sweep.{key} should hold 'name: value' lines.")
+    full = {key: section.get(key) or {} for key in _SECTION}
+    return full | {"variants": {str(name): own for name, own in full["variants"].items()}}
+
+
+def _variants(listed: dict[str, Any], names: Sequence[str] | None) -> dict[str, dict[str, Any]]:
+    """The file's variants, or those of `names`, which may also be configs."""
+    by_case = {name.casefold(): name for name in listed}
+    chosen = [by_case.get(name.casefold(), name) for name in names or listed]
+    trees = {}
+    for name in chosen:
+        known = {*listed, *loading.shipped(), *methods.METHODS.entries()}
+        if name not in known and not Path(name).is_file():
+            raise UserError(
+                f"There is no variant or config '{name}'. {suggest(name, sorted(known))}"
+            )
+        own = listed.get(name, Path(name).resolve() if Path(name).is_file() else name) or {}
+        if not isinstance(own, str | Path | dict):
+            raise UserError(f"The variant {name} should be a config's name, or 'key: value' lines.")
+        trees[name] = loading.flatten(own) if isinstance(own, dict) else {"base": str(own)}
+    return trees
+
+
+def _variant(own: Values, fixed: Values, shared: Values, folder: Path) -> Values:
+    """A variant with a base of its own takes only what the sweep file itself sets."""
+    if "base" not in own:
+        return fixed | own
+    beside = folder / str(own["base"])
+    base = training.read(beside if beside.is_file() else own["base"])
+    return base | shared | {key: value for key, value in own.items() if key != "base"}
+
+
+def _applicable(
+    bases: dict[str, Values], shared: list[str], own: dict[str, Values]
+) -> tuple[dict[str, Values], dict[str, set[str]]]:
+    """A shared key applies to the variants that have it. If none does, it stays, and is refused."""
+    known = {name: set(loading.keys(training.method_of(v).config)) for name, v in bases.items()}
+    strays = set(shared).difference(*known.values())
+    taken = {name: keys | strays | set(own[name]) for name, keys in known.items()}
+    kept = {
+        name: {
+            key: value for key, value in values.items() if key in taken[name] or key not in shared
+        }
+        for name, values in bases.items()
+    }
+    return kept, taken
+
+
+def _pairs(pairs: Any, base: Values) -> list[Values]:
+    if not pairs:
+        return [{}]
+    items = [pairs] if isinstance(pairs, str) else pairs
+    if not isinstance(items, list | tuple):
+        raise UserError("pairs should be 'all', or a list such as [books:dvd, dvd:books].")
+    if [str(item).casefold() for item in items] == ["all"]:
+        both: Any = list(itertools.permutations(builtin.domains(base.get("data.name")), 2))
+    else:
+        both = [re.split(r"\s*(?::|->|→)\s*", str(item).strip()) for item in items]
+    for item, pair in zip(items, both, strict=False):
+        if len(pair) != 2:
+            raise UserError(f"The pair '{item}' should be SOURCE:TARGET, as in books:dvd.")
+    return [{"data.source": source, "data.target": target} for source, target in both]
+
+
+def _points(axes: Values) -> Iterator[Values]:
+    for values in itertools.product(*axes.values()):
+        yield dict(zip(axes, values, strict=True))
+
+
+def _check_domains(config: Config) -> bool:
+    """False for a run from a domain to itself, which a grid over both sides is bound to have."""
+    data = config.data
+    if data.train or data.test or data.name is None or data.unlabelled not in (None, "test"):
+        return True
+    source = builtin.locate(data.name, data.source, "data.source")
+    return source != builtin.locate(data.name, data.target, "data.target")
+
+
+def _pair(config: Config, varying: list[str]) -> str:
+    data = config.data
+    own = data.test or (data.unlabelled if data.unlabelled != "test" else None)
+    source = data.train or str(data.source).casefold()
+    target = own or (None if data.train else str(data.target).casefold())
+    tuned = data.name != "sample" and (source, target) in builtin.TUNING_PAIRS
+    name = f"{source}→{target}{'†' * tuned}" if target else source
+    return name + "".join(f", {key}={loading.to_values(config)[key]}" for key in varying)
+
+
+def _references(compare: Any, columns: list[str], variants: list[str]) -> dict[str, str]:
+    """What each variant is compared with; "*" stands for all the others."""
+    references = compare if isinstance(compare, dict) else {"*": compare}
+    references = {str(k): str(v) for k, v in (references or {"*": columns[0]}).items()}
+    for name in [*references, *references.values()]:
+        if name not in ("*", *columns, *variants):
+            choices = dict.fromkeys([*variants, *columns])
+            raise UserError(f"compare: there is no variant '{name}'. {suggest(name, choices)}")
+    return references

@@ -1,0 +1,72 @@
+"""What the word-level encoders share on the host: the tokens that they read from a corpus."""
+
+from typing import Any
+
+import numpy as np
+from jaxtyping import Bool, Int
+
+from jaxsent.data.text import Corpus, spans, starts
+from jaxsent.data.tokenizers import Tokenizer
+
+
+def reading_notes(
+    corpus: Corpus, known: Bool[np.ndarray, " words"], cut: Bool[np.ndarray, " texts"]
+) -> list[str]:
+    """For each text, what the user should know about how it was read."""
+    text = corpus.text_of_token()
+    is_word = np.array([word[0].isalnum() for word in corpus.words], bool)[corpus.tokens]
+    words = np.bincount(text[is_word], minlength=len(corpus))
+    familiar = np.bincount(text[is_word & known[corpus.tokens]], minlength=len(corpus))
+    flags = {"mostly unknown words": 2 * familiar < np.maximum(words, 1), "cut text": cut}
+    return [
+        "; ".join(note for note, flag in flags.items() if flag[row]) for row in range(len(corpus))
+    ]
+
+
+class Tokens:
+    """The embedding ids of a corpus, text after text. A subclass adds its batch layout."""
+
+    def __init__(
+        self,
+        tokenizer: Tokenizer,
+        corpus: Corpus,
+        read: Bool[np.ndarray, " tokens"],
+        beyond: Bool[np.ndarray, " tokens"],
+    ) -> None:
+        """`read` marks the running words to keep, and `beyond` those past the model's limit."""
+        self.corpus, text = corpus, corpus.text_of_token()
+        pieces, kept = tokenizer.encode(corpus.words), np.flatnonzero(read)
+        self._known = pieces.known
+        self._cut = np.bincount(text[beyond], minlength=len(corpus)) > 0
+        self.ids = pieces.ids[spans(pieces.bounds, corpus.tokens[kept])]
+        self.origin = np.repeat(kept, np.diff(pieces.bounds)[corpus.tokens[kept]])
+        """The position of each id's word among the corpus's tokens."""
+        self.lengths = np.bincount(text[self.origin], minlength=len(corpus))
+        self.bounds = starts(self.lengths)
+
+    def notes(self) -> list[str]:
+        return reading_notes(self.corpus, self._known, self._cut)
+
+    def collate(
+        self,
+        index: Int[np.ndarray, " rows"],
+        real: Bool[np.ndarray, " rows"],
+        hidden: Bool[np.ndarray, " words"] | None = None,
+    ) -> Any:
+        """Pack the real rows of one shard. `hidden` marks words of the corpus's `words`."""
+        raise NotImplementedError
+
+    def _gather(
+        self, tokens: np.ndarray, hidden: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The distinct ids of `tokens`, each token's index into them, and whether it is hidden."""
+        ids = self.ids[tokens]
+        # This is `np.unique` with its inverse, without the sort.
+        present = np.zeros(ids.max(initial=0) + 1, bool)
+        present[ids] = True
+        distinct = np.flatnonzero(present)
+        rank = np.empty(len(present), np.int32)
+        rank[distinct] = np.arange(len(distinct))
+        if hidden is None:
+            return distinct, rank[ids], np.zeros(len(tokens), bool)
+        return distinct, rank[ids], hidden[self.corpus.tokens[self.origin[tokens]]]

@@ -1,0 +1,45 @@
+"""ACAN's settings."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from jaxsent.config import Config, TrainConfig, setting
+from jaxsent.encoders.cnn import CnnConfig
+
+
+@dataclass(frozen=True)
+class AcanTrainConfig(TrainConfig):
+    learning_rate: float = setting(0.002, "RMSprop's rate for the network.", least=0)
+    embedding_rate: float = setting(0.0002, "RMSprop's rate for the embeddings.", least=0)
+    clip: float = setting(10.0, "The largest norm of an update's whole gradient.", least=1e-6)
+    averaging: float = setting(
+        0.95, "The decay of a moving average of the network, which predicts.", least=0, below=1
+    )
+    keep: Literal["last", "best"] = setting(
+        "last", "The last weights, or those with the best dev accuracy."
+    )
+
+
+@dataclass(frozen=True)
+class AcanOptions:
+    alignment: float = setting(5.0, "The weight of the distance between the domains.", least=0)
+    distance: str = setting("kl", "kl, mmd, cmd, or a distance from an installed package.")
+    match_classes: bool = setting(
+        True, "Align the target with a source batch weighted to the target's mix of classes."
+    )
+    discrepancy: float = setting(0.1, "The weight of the classifiers' disagreement.", least=0)
+    regulariser: float = setting(1.5, "The ceiling of the pairwise term's weight.", least=0)
+    margin: float = setting(1.0, "How far that term pushes unlike reviews apart.", least=0)
+    repeats: int = setting(
+        2, "Generator updates in an iteration; 0 leaves the aligning one alone.", least=0, below=17
+    )
+    dropout: float = setting(0.5, "Dropout on each classifier's input.", least=0, below=1)
+    word_dropout: float = setting(0.0, "The share of words blanked in an update.", least=0, below=1)
+    max_norm: float = setting(3.0, "The largest norm of a class's weights.", least=1e-6)
+
+
+@dataclass(frozen=True)
+class AcanConfig(Config):
+    train: AcanTrainConfig = field(default_factory=AcanTrainConfig)
+    model: CnnConfig = field(default_factory=CnnConfig)
+    acan: AcanOptions = field(default_factory=AcanOptions)

@@ -1,0 +1,98 @@
+"""ACAN's two classifiers, their losses, and prediction."""
+
+import functools
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Scalar, ScalarLike
+
+from jaxsent import engine
+from jaxsent.data.batching import Rows
+from jaxsent.encoders.cnn import Blocks, Cnn, Encoding, Windows
+from jaxsent.nn import losses
+from jaxsent.nn.segments import take
+from jaxsent.nn.updates import Weights
+
+Classifiers = dict[str, Array]
+"""Both classifiers: a kernel of [2, filters, classes], and a bias of [2, classes]."""
+Logits = Float[Array, "batch 2 classes"]
+
+
+def init_classifiers(key: PRNGKeyArray, filters: int, classes: int) -> Classifiers:
+    glorot = jax.nn.initializers.glorot_uniform(batch_axis=0)
+    return {"kernel": glorot(key, (2, filters, classes)), "bias": jnp.zeros((2, classes))}
+
+
+def twice(features: Float[Array, "batch filters"]) -> Float[Array, "batch 2 filters"]:
+    return jnp.stack([features, features], axis=1)
+
+
+def classify(classifiers: Classifiers, features: Float[Array, "batch 2 filters"]) -> Logits:
+    return jnp.einsum("bkf,kfc->bkc", features, classifiers["kernel"]) + classifiers["bias"]
+
+
+def vote(logits: Logits) -> Float[Array, "batch classes"]:
+    """The logarithm of the classifiers' mean probabilities."""
+    return jax.nn.logsumexp(jax.nn.log_softmax(logits), axis=1) - jnp.log(2)
+
+
+def limit_norm(classifiers: Classifiers, limit: ScalarLike) -> Classifiers:
+    norms = jnp.linalg.norm(classifiers["kernel"], axis=1, keepdims=True)
+    return classifiers | {"kernel": classifiers["kernel"] * (limit / jnp.maximum(norms, limit))}
+
+
+def classification(
+    logits: Logits, labels: Int[Array, " batch"], real: Bool[Array, " batch"]
+) -> Scalar:
+    """The sum of the two classifiers' mean cross-entropies."""
+    return jax.vmap(losses.cross_entropy, (1, None, None))(logits, labels, real).sum()
+
+
+def discrepancy(logits: Logits, real: Bool[Array, " batch"]) -> Scalar:
+    probabilities = jax.nn.softmax(logits)
+    return losses.masked_mean(jnp.abs(probabilities[:, 0] - probabilities[:, 1]).mean(axis=1), real)
+
+
+def regulariser(
+    features: Float[Array, "batch filters"],
+    predicted: Int[Array, " batch"],
+    real: Bool[Array, " batch"],
+    margin: ScalarLike,
+) -> Scalar:
+    """Pair the two halves of the real rows, which come first.
+
+    A pair with one predicted label is pulled together, and any other is pushed `margin` apart.
+    """
+    rows, half = jnp.arange(len(real)), real.sum() // 2
+    partner = (rows + half) % len(real)
+    distance = jnp.sqrt(jnp.maximum(jnp.mean((features - features[partner]) ** 2, axis=1), 1e-7))
+    gap = jnp.where(predicted == predicted[partner], distance, jnp.maximum(margin - distance, 0))
+    return losses.masked_mean(gap**2, rows < half)
+
+
+def ramp(progress: ScalarLike) -> Scalar:
+    """The share of the regulariser's weight, since early predictions are unreliable."""
+    return jnp.where(progress > 0, jnp.exp(-5 * (1 - jnp.minimum(progress, 1)) ** 2), 0)
+
+
+class Reading(NamedTuple):
+    logits: Float[np.ndarray, "rows classes"]
+    encoding: Encoding
+
+
+@jax.jit
+def _read(weights: Weights, batch: tuple[Blocks, Array]) -> Reading:
+    (blocks, slots), generator = batch, weights.network["generator"]
+    apply = functools.partial(Cnn(len(generator["bias"])).apply, {"params": generator})
+    encoding = apply(take(weights.table, blocks.ids), blocks, len(slots))
+    logits = classify(weights.network["classifiers"], twice(encoding.pooled))
+    return Reading(vote(logits), encoding)  # type: ignore[arg-type]
+
+
+def read(weights: Weights, windows: Windows, rows: Int[np.ndarray, " rows"]) -> Reading:
+    def collate(part: Rows) -> tuple[Blocks, np.ndarray]:
+        return windows.collate(part.index, part.real), part.slot
+
+    return engine.map_rows(_read, weights, collate, rows)

@@ -1,0 +1,81 @@
+"""Binding ACAN's program to one run's data."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from jaxsent import engine
+from jaxsent.data.batching import Ragged, Rows
+from jaxsent.data.dataset import TrainingData
+from jaxsent.encoders.cnn import Cnn, Windows
+from jaxsent.encoders.lexicon import Lexicon, build_lexicon
+from jaxsent.methods.domain.acan import network
+from jaxsent.methods.domain.acan.config import AcanConfig
+from jaxsent.methods.domain.acan.program import AcanProgram, Batch, Inputs
+from jaxsent.methods.domain.distances import DISTANCES
+from jaxsent.methods.domain.pools import Pools, join_streams, streams
+from jaxsent.metrics.classification import accuracy_and_loss
+from jaxsent.nn.updates import SparseRmsprop, Weights
+
+
+@dataclass(frozen=True)
+class Task:
+    config: AcanConfig
+    classes: int
+    pools: Pools
+    lexicon: Lexicon
+    windows: Windows
+
+    @classmethod
+    def of(cls, config: AcanConfig, data: TrainingData) -> "Task":
+        pools = Pools.of(data, config.model.test_vocabulary)
+        lexicon = build_lexicon(config.model, pools.corpus, config.seed)
+        windows = Windows(config.model, lexicon.tokenizer, pools.corpus)
+        return cls(config, len(data.classes), pools, lexicon, windows)
+
+    def stage(self, adapt: bool) -> engine.Stage:
+        """Without `adapt`, the ladder's Baseline: one update an iteration, on the labels alone."""
+        train, options, pools = self.config.train, self.config.acan, self.pools
+        align, repeats = adapt and options.alignment > 0, options.repeats * adapt
+        aligned = pools.roles(align)
+        moved = {"labelled": pools.train, "target": pools.target} if repeats else {}
+
+        def collate(drawn: Mapping[str, Rows]) -> Batch:
+            packs = [
+                self.windows.collate(*join_streams(roles, drawn)[:2], name=name) if roles else None
+                for name, roles in (("aligning ", aligned), ("moving ", moved))
+            ]
+            labelled, real = drawn["labelled"], {name: rows.real for name, rows in drawn.items()}
+            label = pools.labels[pools.train[labelled.index]]
+            return Batch(packs[0], packs[1], label, labelled.slot, real)  # type: ignore[arg-type]
+
+        def score(weights: Weights) -> dict[str, float]:
+            logits = network.read(weights, self.windows, pools.dev).logits
+            return accuracy_and_loss(logits, pools.labels[pools.dev])
+
+        schedule = engine.Schedule.of(train, len(pools.train))
+        settings = dataclasses.asdict(train) | dataclasses.asdict(options)
+        settings |= {"table": Ragged(self.lexicon.table, ("vocabulary",))}
+        settings |= {"eval_every": schedule.eval_every}
+        return engine.Stage(
+            name="adaptation" if adapt else "source_only",
+            program=AcanProgram(
+                Cnn(self.config.model.filters, engine.compute_dtype(self.config.engine)),
+                self.classes,
+                SparseRmsprop(train.clip),
+                DISTANCES.get(options.distance) if align else None,
+                options.match_classes and align,
+                repeats,
+            ),
+            inputs=Inputs(**{key: settings[key] for key in Inputs._fields}),
+            streams=streams(aligned | moved, train, self.windows.lengths),
+            collate=collate,
+            schedule=schedule,
+            score=score,
+            select="accuracy" if train.keep == "best" else None,
+        )
+
+    def logits(self, weights: Weights, rows: np.ndarray) -> np.ndarray:
+        return network.read(weights, self.windows, rows).logits

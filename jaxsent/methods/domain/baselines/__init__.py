@@ -1,0 +1,1 @@
+"""The methods that HATN and ACAN are measured against."""

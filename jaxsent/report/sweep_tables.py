@@ -1,0 +1,104 @@
+"""A sweep's summary as Markdown, LaTeX and a plot."""
+
+import re
+from typing import Any
+
+Summary = dict[str, Any]
+Grid = list[list[str]]
+"""A header, then rows."""
+_LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "*": "{*}",
+    "→": r"$\rightarrow$",
+    "±": r"$\pm$",
+    "†": r"$^\dagger$",
+}
+
+
+def _score(cell: dict[str, Any]) -> str:
+    if cell["mean"] is None:
+        return "failed" if cell["runs"] else "not run"
+    spread = "" if cell["spread"] is None else f" ± {cell['spread']:.1f}"
+    failed = f" ({cell['failed']} of {cell['runs']} failed)" if cell["failed"] else ""
+    return f"{cell['mean']:.1f}{spread}{failed}"
+
+
+def _grids(summary: Summary) -> list[Grid]:
+    pairs, cells = summary["pairs"], summary["cells"]
+    scores = [["", *pairs], *([name, *map(_score, own.values())] for name, own in cells.items())]
+    if len(cells) <= len(pairs):
+        scores = [list(column) for column in zip(*scores, strict=True)]
+    differences = [["Variant", "Against", "On", "Difference", "95% interval", "Over", "Verdict"]]
+    for entry in summary["comparisons"]:
+        several = entry["size"] > 1
+        differences.append(
+            [
+                *(entry[key] for key in ("variant", "reference", "pair")),
+                f"{entry['mean']:+.2f}",
+                f"{entry['low']:+.2f} to {entry['high']:+.2f}" if several else "needs two runs",
+                f"{entry['size']} {entry['unit'] if several else entry['unit'][:-1]}",
+                entry["verdict"],
+            ]
+        )
+    return [scores, differences] if summary["comparisons"] else [scores]
+
+
+def _caption(summary: Summary) -> str:
+    counts = [
+        f"{summary[key]} {key if summary[key] > 1 else key[:-1]}"
+        for key in ("seeds", "folds")
+        if summary[key]
+    ]
+    spread = ", as mean ± standard deviation" if max(summary["seeds"], summary["folds"]) > 1 else ""
+    metric = summary["metric"][0].upper() + summary["metric"][1:]
+    sentences = [f"{metric} in percent{spread}, over {' and '.join(counts)}."]
+    facts = {"Rows scored": [f"{count:,}" for count in summary["rows"]]}
+    facts |= {key.title(): summary[key] for key in ("protocol", "vectors", "device")}
+    sentences += [f"{name}: {' or '.join(values)}." for name, values in facts.items() if values]
+    if any("†" in pair for pair in summary["pairs"]):
+        sentences.append("† This pair's target labels were used to tune the shipped configs.")
+    return " ".join(sentences)
+
+
+def markdown(summary: Summary) -> str:
+    def text(cell: str) -> str:
+        return re.sub(
+            r"[\\|<>*`\[\]&]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(cell.split())
+        )
+
+    blocks = []
+    for grid in _grids(summary):
+        header, *rows = ([text(cell) for cell in row] for row in grid)
+        widths = [max(3, *map(len, column)) for column in zip(header, *rows, strict=True)]
+        lines = [header, ["-" * width for width in widths], *rows]
+        blocks.append(
+            "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
+        )
+    return "\n\n".join([blocks[0], text(_caption(summary)), *blocks[1:]]) + "\n"
+
+
+def latex(summary: Summary) -> str:
+    """A table environment, which needs the booktabs package."""
+
+    def text(cell: str) -> str:
+        return " ".join(cell.split()).translate(str.maketrans(_LATEX))
+
+    lines = [r"\begin{table}", r"\centering"]
+    for number, grid in enumerate(_grids(summary)):
+        header, *rows = (" & ".join(map(text, row)) + r" \\" for row in grid)
+        lines += ["", r"\medskip"] * number
+        lines += [rf"\begin{{tabular}}{{l{'r' * (len(grid[0]) - 1)}}}", r"\toprule", header]
+        lines += [r"\midrule", *rows, r"\bottomrule", r"\end{tabular}"]
+    return "\n".join([*lines, rf"\caption{{{text(_caption(summary))}}}", r"\end{table}"]) + "\n"
+
+
+def plot(summary: Summary) -> bytes:
+    from jaxsent.report import plots
+
+    return plots.svg(plots.sweep_scores(summary))
