@@ -1,75 +1,100 @@
-"""The throughput cases: a stage of a shipped config on real data, and its PyTorch peers."""
+"""The throughput cases: stages of shipped configs on real data, and their PyTorch peers."""
 
 import functools
+import importlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
-from flax import traverse_util
 
 from jaxsent import api, engine
 from jaxsent.data import dataset
 from jaxsent.methods.domain import hatn
+from jaxsent.methods.domain.acan.stages import Task
+
+PEERS = {
+    "eager": {"compiled": False, "packed": False},
+    "compiled": {"compiled": True, "packed": False},
+    "eager, packed": {"compiled": False, "packed": True},
+    "compiled, packed": {"compiled": True, "packed": True},
+}
+"""The peer proper pads each batch. The packed ones show how much of a ratio PyTorch could copy."""
+_SWEEP_PAIRS = (
+    ("books", "kitchen"),
+    ("kitchen", "books"),
+    ("dvd", "electronics"),
+    ("electronics", "kitchen"),
+)
+_SWEEP_RUNS = 32
 
 
 class Peer(Protocol):
     def step(self, step: int) -> None: ...
 
-    def wait(self) -> None: ...
-
-    def weights(self) -> dict[str, np.ndarray]: ...
+    def weights(self) -> dict[str, np.ndarray]:
+        """By the dotted names of jaxsent's, with the embeddings as "table"."""
 
 
 @dataclass(frozen=True)
-class Case:
+class Run:
     config: Any
     stage: engine.Stage
     tokens_per_row: float
-    peer: Callable[..., Peer]
-    """Given jaxsent's first weights, a device, and one entry of `PEERS`."""
-    named: Callable[[Any], dict[str, np.ndarray]]
-    """jaxsent's weights under the peer's names."""
+    task: Any
+    """What the method's peer needs to make its own batches."""
+
+    def peer(self, weights: Any, device: str, **options: bool) -> Peer:
+        """Start from jaxsent's `weights`. `options` is an entry of `PEERS`."""
+        module = importlib.import_module(f"benchmarks.peers.{self.config.method}")
+        return module.Peer(self.task, self.stage, self.config.seed, weights, device, **options)
 
 
-PEERS = {
-    "eager": {"compiled": False, "real_sentences": False},
-    "compiled": {"compiled": True, "real_sentences": False},
-    "eager, our layout": {"compiled": False, "real_sentences": True},
-    "compiled, our layout": {"compiled": True, "real_sentences": True},
-}
+_load = functools.cache(dataset.load)
 
 
-def hatn_joint(overrides: Mapping[str, Any]) -> Case:
-    """The joint stage, books to kitchen. The vectors are random and the pivots fixed, since
-    neither affects the work done."""
-    config: Any = api.resolve(
-        "hatn", {"data.unlabelled": "test", "model.vectors": None, **overrides}
-    )
+def _resolve(name: str, overrides: Mapping[str, Any]) -> Any:
+    """The vectors are random, since they do not affect the work done."""
+    return api.resolve(name, {"model.vectors": None, **overrides})
+
+
+def _mean_length(lengths: np.ndarray, roles: Mapping[str, np.ndarray]) -> float:
+    return float(np.mean([lengths[rows].mean() for rows in roles.values()]))
+
+
+def hatn_joint(overrides: Mapping[str, Any]) -> list[Run]:
+    """The joint stage, books to kitchen, with fixed pivots."""
+    config = _resolve("hatn", {"data.unlabelled": "test", **overrides})
     pivots = [["bad", "poor", "disappointed", "waste"], ["great", "excellent", "love", "best"]]
-    phase = hatn.first_phase(config, dataset.load(config.data).training).then(pivots, "full")
-    stage = phase.stage()
-
-    def peer(weights: Any, device: str, **options: bool) -> Peer:
-        from benchmarks.peers.hatn import Peer
-
-        return Peer(phase, stage, weights, device, **options)
-
-    def named(weights: Any) -> dict[str, np.ndarray]:
-        return traverse_util.flatten_dict(weights.network, sep=".") | {"table": weights.table}
-
-    length = np.mean([phase.documents.lengths[rows].mean() for rows in phase.roles().values()])
-    return Case(config, stage, float(length), peer, named)
+    phase = hatn.second_phase(config, hatn.first_phase(config, _load(config.data).training), pivots)
+    return [Run(config, phase.stage(), _mean_length(phase.documents.lengths, phase.roles()), phase)]
 
 
-def _with(case: Callable[..., Case], fixed: dict[str, Any], overrides: Mapping[str, Any]) -> Case:
-    return case({**fixed, **overrides})
+def hatn_20_sentences(overrides: Mapping[str, Any]) -> list[Run]:
+    """The published grid, which leaves a padded peer less padding to work through."""
+    return hatn_joint({"model.max_sentences": 20, "model.wrap": False, **overrides})
 
 
-CASES: dict[str, Callable[[Mapping[str, Any]], Case]] = {
+def acan(overrides: Mapping[str, Any]) -> list[Run]:
+    """Whole iterations, of four updates each, books to kitchen."""
+    config = _resolve("acan", overrides)
+    task = Task.of(config, _load(config.data).training)
+    length = _mean_length(task.windows.lengths, task.pools.roles(adapt=True))
+    return [Run(config, task.stage(adapt=True), length, task)]
+
+
+def sweep(overrides: Mapping[str, Any]) -> list[Run]:
+    """ACAN on four pairs with eight seeds each. The peer takes them in turn."""
+    return [
+        acan({"data.source": source, "data.target": target, "seed": seed, **overrides})[0]
+        for seed in range(_SWEEP_RUNS // len(_SWEEP_PAIRS))
+        for source, target in _SWEEP_PAIRS
+    ]
+
+
+CASES: dict[str, Callable[[Mapping[str, Any]], list[Run]]] = {
     "hatn": hatn_joint,
-    # The published grid leaves a padded peer less padding to work through.
-    "hatn_20_sentences": functools.partial(
-        _with, hatn_joint, {"model.max_sentences": 20, "model.wrap": False}
-    ),
+    "hatn_20_sentences": hatn_20_sentences,
+    "acan": acan,
+    "sweep": sweep,
 }

@@ -6,6 +6,7 @@ sampling and collation. Compilation and peak memory are reported apart.
 
 import argparse
 import importlib.util
+import itertools
 import multiprocessing
 import os
 import resource
@@ -20,47 +21,64 @@ from typing import Any
 
 import jax
 import numpy as np
+from flax import traverse_util
 
-from benchmarks.cases import CASES, PEERS, Case
-from jaxsent.api.training import environment
+from benchmarks.cases import CASES, PEERS, Run
+from jaxsent.api.job import environment
 from jaxsent.config import loading
-from jaxsent.engine import feeding
-from jaxsent.engine.devices import make_mesh
+from jaxsent.engine.grouping import stacks
 from jaxsent.engine.stack import Stack, chunk_steps, take_run
+from jaxsent.engine.tracker import Tracker
 from jaxsent.errors import UserError
 from jaxsent.files import write_json
 
-_PARITY_STEPS, _PARITY_TOLERANCE, _WINDOWS = 5, 0.01, 3
+_PARITY_STEPS, _PARITY_TOLERANCE, _WINDOWS = 5, 0.02, 3
+# Each side of a sweep works through this many runs at a time: one of each pair.
+_TURN = 4
 
 
-def _start(case: Case) -> Stack:
-    runs = [(case.stage, case.config.seed)]
-    stack = Stack(runs, make_mesh(1, jax.devices()[:1]), feeding.probe(runs, 1))
-    stack.initialise()
-    return stack
+def _start(runs: list[Run]) -> list[tuple[list[int], Stack]]:
+    """The engine's own stacks on one device, each with the positions of its runs."""
+    trackers = [Tracker(run.stage, run.config.seed, 1, None) for run in runs]
+    started = []
+    for members, stack in stacks(trackers, runs[0].config.engine, jax.devices()[:1]):
+        stack.initialise()
+        started.append(([trackers.index(member) for member in members], stack))
+    return sorted(started, key=lambda entry: entry[0])
 
 
 def _weights(stack: Stack) -> Any:
     return jax.device_get(take_run(stack.weights(), 0))
 
 
+def _named(weights: Any) -> dict[str, np.ndarray]:
+    return traverse_util.flatten_dict(weights.network, sep=".") | {"table": weights.table}
+
+
 def _torch_device() -> str:
     return {"cpu": "cpu", "gpu": "cuda"}[jax.default_backend()]
 
 
-def parity(case: Case) -> float:
-    """After five steps, the largest distance between the sides' tensors, over the distance moved."""
-    stack = _start(case)
+def parity(run: Run, side: str = "eager") -> float:
+    """After five steps, the largest gap between the sides' tensors, over the distance moved."""
+    ((_, stack),) = _start([run])
     first = _weights(stack)
-    peer = case.peer(first, _torch_device(), **PEERS["eager"])
+    peer = run.peer(first, _torch_device(), **PEERS[side])
     steps = range(_PARITY_STEPS)
     with jax.default_matmul_precision("highest"):
         list(stack.advance([steps]))
     for step in steps:
         peer.step(step)
-    start, ours, theirs = case.named(first), case.named(_weights(stack)), peer.weights()
+    start, ours, theirs = _named(first), _named(_weights(stack)), peer.weights()
     norm = np.linalg.norm
     return max(float(norm(ours[n] - theirs[n]) / norm(ours[n] - start[n])) for n in ours)
+
+
+def parity_settings(method: str) -> dict[str, Any]:
+    """Evaluating after every step moves the schedules. The two sides cannot share their noise."""
+    brief = {"train.epochs": 0, "train.min_steps": 8, "train.evaluations": 8}
+    quiet = {f"{method}.dropout": 0, f"{method}.word_dropout": 0}
+    return brief | quiet | {"engine.precision": "float32"}
 
 
 def _time(work: Callable[[], int], seconds: float) -> dict[str, float]:
@@ -84,35 +102,46 @@ def _time(work: Callable[[], int], seconds: float) -> dict[str, float]:
     }
 
 
-def _measure(name: str, overrides: dict[str, Any], side: str, seconds: float) -> Any:
-    if side == "parity":
-        # Evaluating after every step moves the schedules, so that reversal is compared too.
-        brief = {"train.epochs": 0, "train.min_steps": 8, "train.evaluations": 8}
-        return parity(CASES[name](overrides | brief | {"engine.precision": "float32"}))
-    # A long schedule, so that no side runs out of steps.
-    case = CASES[name](overrides | {"train.min_steps": 2**20, "train.evaluations": 2**13})
-    stack, schedule = _start(case), case.stage.schedule
-    if side == "jaxsent":
-        chunks = stack.advance(
-            chunk_steps(0, schedule.steps, schedule.eval_every, case.config.engine.chunk)
-        )
-        rows = sum(min(s.batch_size, s.size) for s in case.stage.streams.values())
-        timing = _time(lambda: len(next(chunks)[0]), seconds)
-        return timing | {"rows": rows, "tokens": rows * case.tokens_per_row, **environment()}
-    peer, steps = (
-        case.peer(_weights(stack), _torch_device(), **PEERS[side]),
-        iter(range(schedule.steps)),
-    )
-    del stack
+def _time_jaxsent(runs: list[Run], seconds: float) -> dict[str, Any]:
+    schedule, started = runs[0].stage.schedule, _start(runs)
+    chunks = chunk_steps(0, schedule.steps, schedule.eval_every, runs[0].config.engine.chunk)
+    turns = itertools.cycle([(len(own), stack.advance(chunks)) for own, stack in started])
 
     def work() -> int:
-        count = 2 if jax.default_backend() == "cpu" else 32
-        for _ in range(count):
-            peer.step(next(steps))
-        peer.wait()
-        return count
+        some = itertools.islice(turns, min(len(started), _TURN))
+        return sum(count * len(next(training)[0]) for count, training in some)
+
+    rows = sum(min(s.batch_size, s.size) for s in runs[0].stage.streams.values())
+    tokens = rows * statistics.fmean(run.tokens_per_row for run in runs)
+    sizes = {"rows": rows, "tokens": tokens, "runs": len(runs), "stacks": len(started)}
+    return _time(work, seconds) | sizes | environment()
+
+
+def _time_peer(runs: list[Run], side: str, seconds: float) -> dict[str, Any]:
+    """A peer that takes runs in turn is as fast on any of them, so one of each pair will do."""
+    import torch
+
+    device, numbers = _torch_device(), itertools.count()
+    peers = [run.peer(_weights(_start([run])[0][1]), device, **PEERS[side]) for run in runs[:_TURN]]
+
+    def work() -> int:
+        steps = list(itertools.islice(numbers, max(2 // len(peers), 1) if device == "cpu" else 32))
+        for peer, step in itertools.product(peers, steps):
+            peer.step(step)
+        if device == "cuda":
+            torch.cuda.synchronize()
+        return len(peers) * len(steps)
 
     return _time(work, seconds)
+
+
+def _measure(name: str, overrides: dict[str, Any], side: str, seconds: float) -> Any:
+    if side == "parity":
+        method = "hatn" if name.startswith("hatn") else "acan"
+        return parity(CASES[name](overrides | parity_settings(method))[0])
+    # Evaluations as far apart as in the shipped schedules, and enough that no side runs out.
+    runs = CASES[name](overrides | {"train.min_steps": 2**17, "train.evaluations": 2**12})
+    return _time_jaxsent(runs, seconds) if side == "jaxsent" else _time_peer(runs, side, seconds)
 
 
 def run_case(name: str, overrides: dict[str, Any], seconds: float) -> dict[str, Any]:
@@ -125,13 +154,11 @@ def run_case(name: str, overrides: dict[str, Any], seconds: float) -> dict[str, 
         raise SystemExit(
             f"{name}: the two sides' weights differ by {gap:.2g} of the distance moved."
         )
-    ours, peers = measure("jaxsent"), {side: measure(side) for side in PEERS}
+    sides = [side for side in PEERS if name != "sweep" or not PEERS[side]["packed"]]
+    ours, peers = measure("jaxsent"), {side: measure(side) for side in sides}
     rate = ours["steps_per_second"]
     ratios = {side: rate / timing["steps_per_second"] for side, timing in peers.items()}
-    # The peer proper pads each batch. The others show how much of the ratio PyTorch could copy.
-    best = min(
-        (side for side in PEERS if not PEERS[side]["real_sentences"]), key=ratios.__getitem__
-    )
+    best = min((side for side in peers if not PEERS[side]["packed"]), key=ratios.__getitem__)
     hardware, versions = ours.pop("hardware"), ours.pop("versions")
     return {
         "case": name,

@@ -20,4 +20,11 @@ train:
   evaluations: 30
   patience: 30
   keep: best
-acan: {alignment: 5, match_classes: false, discrepancy: 0.1, regulariser: 1.5, margin: 1, dropout: 0.5}
+acan:
+  alignment: 5
+  match_classes: false
+  discrepancy: 0.1
+  regulariser: 1.5
+  margin: 1
+  all_pairs: false
+  word_dropout: 0

@@ -13,6 +13,8 @@ from jaxsent import cli
 from jaxsent.data import builtin
 
 ROOT = Path(__file__).parents[1]
+SAMPLE = {"data.name": "sample", "data.source": "hotels", "data.target": "gadgets"}
+SAMPLE |= {"data.unlabelled": "test"}
 TINY = {"model.vectors": None, "model.dim": 8, "train.batch_size": 4, "train.steps": 4}
 
 

@@ -48,3 +48,9 @@ def test_capacities_are_tight_and_stable(size):
     capacity = round_up(size, 16)
     assert size <= capacity <= size * 17 / 16 + 8
     assert round_up(capacity, 16) == capacity
+
+
+def test_sampling_with_replacement_is_uniform_and_repeats_rows():
+    draws = np.array([Stream(10, 8, replace=True).draw(0, "a", step) for step in range(2000)])
+    np.testing.assert_allclose(np.bincount(draws.ravel()), 1600, rtol=0.08)
+    assert np.mean([len(set(draw)) for draw in draws]) < 6

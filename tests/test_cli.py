@@ -192,7 +192,7 @@ def test_report_is_rebuilt_from_the_run(run_folder, tmp_path, capsys):
 
 def test_configs_lists_and_explains(capsys):
     listed = command(capsys, "configs").out.splitlines()
-    assert [line.split()[0] for line in listed] == list(loading.shipped())
+    assert [line.split()[0] for line in listed] == [*loading.shipped(), *loading.shipped("sweeps")]
     assert (
         "  # The votes that make a word a pivot.\n  min_votes: 5\n"
         in command(capsys, "configs", "hatn_paper").out

@@ -8,10 +8,14 @@ from jaxsent.errors import UserError
 
 @pytest.mark.parametrize("name", loading.shipped())
 def test_a_printed_config_reads_back_and_explains_every_key(name, tmp_path):
-    config = api.resolve(name, {"train.learning_rate": 1e-5, "data.text": ["a: b", "é"]})
+    config = api.resolve(name, {"engine.checkpoint_seconds": 1e-5, "data.text": ["a: b", "é"]})
     (path := tmp_path / "c.yaml").write_text(loading.to_yaml(config), "utf-8")
     assert api.resolve(path) == config
     assert all(len(entry.metadata["doc"]) > 15 for _, _, entry in settings(config))
+
+
+def test_no_sweep_has_the_name_of_a_config():
+    assert not set(loading.shipped()) & set(loading.shipped("sweeps"))
 
 
 def test_a_file_builds_on_its_base_and_overrides_win(tmp_path):
@@ -33,13 +37,14 @@ def test_a_file_builds_on_its_base_and_overrides_win(tmp_path):
         ("data.unlabeled=a.csv", "Did you mean 'data.unlabelled'"),
         ("batch_size=1", "Did you mean 'train.batch_size'"),
         ("method=hatnn", "Did you mean 'hatn'"),
-        ("method=null", "there is no method"),
+        ("method=null", "There is no method"),
         ("seed=one", "seed cannot be 'one'"),
         ("seed=null", "seed cannot be None"),
         ("hatn.variant=pnet", "p_net"),
         ("train.batch_size=0", "at least 1"),
         ("hatn.dropout=1", "below 1"),
         ("train.learning_rate=nan", "finite"),
+        ("data.fold=5", "below 5"),
         ("seed", "KEY=VALUE"),
     ],
 )

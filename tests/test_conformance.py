@@ -6,6 +6,7 @@ A method joins by having a shipped config of its name. Each of its stages is che
 
 import dataclasses
 import functools
+import inspect
 
 import jax
 import numpy as np
@@ -18,16 +19,15 @@ from jaxsent.data import dataset
 from jaxsent.engine import feeding
 from jaxsent.engine.devices import make_mesh
 from jaxsent.engine.stack import Stack, compile_program
-from tests.helpers import assert_close, assert_identical
+from tests.helpers import SAMPLE, assert_close, assert_identical
 
 STEPS = 20
-SMALL = {
-    "data.name": "sample",
-    "data.source": "hotels",
-    "data.target": "gadgets",
-    "data.unlabelled": "test",
+SMALL = SAMPLE | {
     "model.vectors": None,
     "model.dim": 8,
+    "model.filters": 8,
+    "features.terms": 300,
+    "cnn_aux.min_uses": 2,
     "train.batch_size": 6,  # Four devices do not divide it.
     "train.epochs": 0,
     "train.min_steps": STEPS,
@@ -38,12 +38,12 @@ SMALL = {
     "hatn.tag_filter": False,
 }
 # A second run for the same stack, with its own seed, rate and vocabulary.
-OTHER = {"seed": 1, "train.learning_rate": 0.003, "model.min_count": 3}
+OTHER = {"seed": 1, "train.learning_rate": 0.003, "model.min_count": 3, "features.terms": 200}
 CONFIGS = [
     name
-    for method in methods.registered()
+    for method in methods.METHODS.entries()
     for name in (method, f"{method}_paper")
-    if name in loading.shipped()
+    if name in loading.shipped() and inspect.isgeneratorfunction(methods.get(method).train)
 ]
 
 pytestmark = pytest.mark.parametrize("name", CONFIGS)
@@ -92,7 +92,7 @@ def assert_same(run, reference):
 
 def test_the_method_is_covered(name):
     assert api.resolve(name).method == name.removesuffix("_paper")
-    assert set(methods._BUILT_IN) <= set(CONFIGS)
+    assert set(methods.METHODS.built_in) <= {*CONFIGS, "linear"}  # That one has no stages.
 
 
 def test_extra_padding_changes_nothing(name, monkeypatch):
@@ -150,7 +150,7 @@ def test_steps_lower_for_a_tpu_pod(name):
     pod = AbstractMesh((runs, shards), ("runs", "data"))
 
     def lower(stage):
-        capacities = feeding.probe([(stage, 0)], 1)
+        capacities = feeding.probe(stage, 1)
         stack = Stack([(stage, 0)] * runs, make_mesh(1, jax.devices()), capacities)
         batch = feeding.stack(
             feeding.collate(stage, 0, 0, shards) * runs, (runs, 1, shards), capacities

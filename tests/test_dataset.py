@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jaxsent.config import DataConfig
-from jaxsent.data import dataset, labels
+from jaxsent.data import dataset, labels, splits
 from jaxsent.data.examples import from_lists
 from jaxsent.errors import UserError
 from tests.helpers import reviews
@@ -78,3 +78,33 @@ def test_rows_without_a_label_join_the_source_pool():
 def test_an_unknown_test_label_is_named():
     with pytest.raises(UserError, match=r"test\[1\] has the label 'meh'"):
         load(train=reviews(), test=(["a", "b"], ["positive", "meh"]))
+
+
+@given(st.lists(st.sampled_from("abc"), max_size=60))
+def test_folds_are_a_stratified_partition(gold):
+    gold += list("aaabbb")
+    examples = from_lists("t", [f"text {n}" for n in range(len(gold))], gold)
+    folds = [splits.fold(examples, number) for number in range(5)]
+    assert sorted(text for _, held in folds for text in held.texts) == sorted(examples.texts)
+    assert all(sorted(rest.texts + held.texts) == sorted(examples.texts) for rest, held in folds)
+    for label in "abc":
+        assert np.ptp([held.labels.count(label) for _, held in folds]) <= 1
+
+
+def test_a_fold_chooses_dev_and_can_choose_test():
+    whole, part = (
+        load(dataclasses.replace(SAMPLE, fold=2, test_fold=one)) for one in (False, True)
+    )
+    assert whole.training.dev.texts == part.training.dev.texts
+    assert whole.training.dev.texts != load(dataclasses.replace(SAMPLE, fold=3)).training.dev.texts
+    assert len(whole.test.texts) == 5 * len(part.test.texts)
+
+
+def test_the_ceiling_trains_on_the_other_folds_of_the_target():
+    config = dataclasses.replace(SAMPLE, fold=0, in_domain=True, unlabelled="test")
+    loaded = load(config)
+    texts = loaded.training.train.texts + loaded.training.dev.texts + loaded.test.texts
+    assert sorted(texts) == sorted(reviews("gadgets")[0])
+    assert (loaded.summary["protocol"], loaded.training.target_unlabelled) == ("in-domain", [])
+    with pytest.raises(UserError, match=r"data\.fold"):
+        load(dataclasses.replace(config, fold=None))

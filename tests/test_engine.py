@@ -15,7 +15,9 @@ from jaxsent.config import EngineConfig, TrainConfig
 from jaxsent.data.batching import Ragged, Stream
 from jaxsent.engine import feeding
 from jaxsent.engine.devices import make_mesh
+from jaxsent.engine.grouping import stacks
 from jaxsent.engine.stack import Stack, chunk_steps
+from jaxsent.engine.tracker import Tracker
 from jaxsent.errors import UserError
 from tests.helpers import assert_close, assert_identical
 
@@ -200,3 +202,34 @@ def test_accelerators_compute_in_bfloat16(monkeypatch):
     monkeypatch.setattr(jax, "devices", lambda: [type("Device", (), {"platform": "gpu"})])
     assert engine.compute_dtype(EngineConfig()) == "bfloat16"
     assert engine.compute_dtype(EngineConfig(precision="float32")) == "float32"
+
+
+def test_with_no_score_to_select_by_the_last_weights_are_kept():
+    (result,) = trained(dataclasses.replace(stage(patience=1, goal=-9), select=None)).value
+    assert result.step == 12
+
+
+def ragged(repeats, steps):
+    def collate(rows):
+        values = np.repeat(VALUES[rows["rows"].index], repeats)
+        return {"value": Ragged(values, ("items",)), "real": Ragged(values > 0, ("items",))}
+
+    return Tracker(dataclasses.replace(stage(steps=steps), collate=collate), 0, 1, None)
+
+
+@pytest.mark.parametrize(("steps", "compilations"), [(20, 1), (400, 2)])
+def test_runs_on_a_cpu_share_shapes_unless_padding_costs_more(steps, compilations):
+    found = list(stacks([ragged(n, steps) for n in (100, 200, 104)], EAGER, jax.devices()))
+    assert [len(members) for members, _ in found] == [1, 1, 1]
+    assert len({stack.capacities["items"] for _, stack in found}) == compilations
+
+
+def test_an_accelerator_takes_even_stacks_that_fit_its_memory(monkeypatch):
+    trackers = [ragged(100, 12) for _ in range(10)]
+    needed = next(stacks(trackers, EAGER, jax.devices()))[1].memory(range(2))
+    assert needed > 2 * 600 * 4
+    for runs, sizes in ((0, [1] * 10), (7, [4, 4, 2]), (15, [5, 5]), (99, [10])):
+        monkeypatch.setattr(
+            "jaxsent.engine.devices.accelerator_memory", lambda _, runs=runs: runs * needed
+        )
+        assert [len(members) for members, _ in stacks(trackers, EAGER, jax.devices())] == sizes

@@ -1,7 +1,5 @@
 """HATN against a padded version written straight from the paper's equations."""
 
-import dataclasses
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -40,7 +38,8 @@ def joint_phase(name="hatn_paper", **overrides):
     }
     sizes = {"model.max_sentences": GRID[0], "model.max_words": GRID[1], "model.min_count": 1}
     config = api.resolve(name, TINY | sizes | {"train.gradient_noise": 0} | overrides)
-    return hatn.first_phase(config, dataset.load(config.data, parts).training).then(PIVOTS, "full")
+    first = hatn.first_phase(config, dataset.load(config.data, parts).training)
+    return hatn.second_phase(config, first, PIVOTS)
 
 
 def padded(phase, rows):
@@ -191,9 +190,9 @@ def test_the_paper_config_has_the_published_settings():
         40,
         0.001,
     )
-    assert (train.averaging, train.even_batches, train.embedding_rate) == (
+    assert (train.averaging, train.sampling, train.embedding_rate) == (
         0,
-        False,
+        "shuffle",
         train.learning_rate,
     )
     assert (options.head_decay, options.min_votes, options.min_target_uses) == (0.005, 5, 0)
@@ -235,7 +234,7 @@ def test_a_review_votes_for_the_top_word_of_its_top_sentence():
 
 def test_the_tagger_tells_adjectives_from_nouns():
     pytest.importorskip("en_core_web_sm")
-    assert pivots.load_tagger()(["the", "pan", "is", "wonderful"]) == ["DT", "NN", "VBZ", "JJ"]
+    assert pivots.load_tagger("key")(["the", "pan", "is", "wonderful"]) == ["DT", "NN", "VBZ", "JJ"]
 
 
 def test_elections_drop_ties_rare_words_and_function_words():
@@ -287,15 +286,3 @@ def test_sentencepiece_hides_every_piece_of_a_pivot():
     spelled = np.array(phase.lexicon.tokenizer.entries)[packed.ids.array[packed.word.array]]
     assert len(spelled) > 3
     assert "".join(spelled[packed.hidden.array]) == "greatexcellent"
-
-
-def test_the_peer_reaches_the_same_weights():
-    pytest.importorskip("torch")
-    from benchmarks import cases, throughput
-
-    sample = {"data.name": "sample", "data.source": "hotels", "data.target": "gadgets"}
-    brief = {"train.epochs": 0, "train.min_steps": 8, "train.evaluations": 8, "model.dim": 16}
-    case = cases.CASES["hatn"](sample | brief)
-    assert throughput.parity(case) < 1e-3
-    wrong = dataclasses.replace(case.stage, inputs=case.stage.inputs._replace(head_decay=0.5))
-    assert throughput.parity(dataclasses.replace(case, stage=wrong)) > 0.05

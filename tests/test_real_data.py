@@ -66,3 +66,20 @@ def test_hatn_learns_books_to_kitchen(mirror):
     metrics = jaxsent.fit("hatn", overrides=keys).metrics
     assert metrics["test"]["accuracy"] > 0.82
     assert "great" in metrics["method"]["pivots"]["positive"]
+
+
+def test_blitzer_has_the_published_sizes_and_its_repeats_are_dropped_or_reported(mirror):
+    keys = {"data.target": "dvd"}
+    tuned, paper = (dataset.load(api.resolve(name, keys).data) for name in ("acan", "acan_paper"))
+    assert list(paper.summary["rows"].values()) == [1600, 400, 400, 4000, 4000]
+    assert np.bincount(paper.test.labels).tolist() == [200, 200]
+    assert (tuned.summary["rows"]["test"], tuned.summary["protocol"]) == (2000, "inductive")
+    assert tuned.summary["overlap"]["unlabelled"] >= 571
+    assert not set(tuned.training.target_unlabelled) & set(tuned.test.texts)
+
+
+def test_acans_paper_config_steps_at_full_size(mirror):
+    keys = {"model.vectors": mirror / "glove" / "laptop_2014_840b_300.txt.xz", "train.steps": 2}
+    metrics = jaxsent.fit("acan_paper", overrides=keys).metrics
+    assert (metrics["stages"][-1]["name"], metrics["stages"][-1]["steps"]) == ("adaptation", 2)
+    assert metrics["method"]["vocabulary"] == 10_003

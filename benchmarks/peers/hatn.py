@@ -91,22 +91,23 @@ class Network(nn.Module):
 class Peer:
     """Trains on the batches that `stage` draws.
 
-    By default a batch is padded to its longest review and sentence. With `real_sentences`, the
-    word level skips padding sentences, which is the part of jaxsent's layout that is easiest to copy.
+    By default a batch is padded to its longest review and sentence. With `packed`, the word level
+    skips padding sentences, which is the part of jaxsent's layout that is easiest to copy.
     """
 
     def __init__(
         self,
         phase: Phase,
         stage: Any,
+        seed: int,
         weights: Any,
         device: str,
         *,
         compiled: bool,
-        real_sentences: bool,
+        packed: bool,
     ) -> None:
         self.phase, self.stage, self.device = phase, stage, device
-        self.real_sentences = real_sentences
+        self.seed, self.packed = seed, packed
         self.inputs: Inputs = stage.inputs
         self.network = Network(weights.network).to(device)
         self.table = torch.tensor(np.asarray(weights.table), device=device)
@@ -126,14 +127,14 @@ class Peer:
             documents.sentence,
             documents.position,
         )
-        self._ids = np.zeros((len(corpus), *phase.network.grid), np.int32)
+        self._ids = np.zeros((len(corpus), *documents.grid), np.int32)
         self._ids[place] = documents.ids
         self._hidden = np.zeros(self._ids.shape, bool)
         self._hidden[place] = phase.hidden()[corpus.tokens[documents.origin]]
         self._has_pivot = phase.has_pivot().astype(np.int64)
 
     def batch(self, step: int) -> Batch:
-        seed, streams = self.phase.config.seed, self.stage.streams
+        seed, streams = self.seed, self.stage.streams
         parts = [
             rows[streams[name].draw(seed, name, step)] for name, rows in self.phase.roles().items()
         ]
@@ -142,7 +143,7 @@ class Peer:
         cut = index, slice(real.any((0, 2)).sum()), slice(real.any((0, 1)).sum())
         ids, hidden, places = self._ids[cut], self._hidden[cut], None
         sentence_mask = ids[:, :, 0] > 0
-        if self.real_sentences:
+        if self.packed:
             ids, hidden, places = (
                 ids[sentence_mask],
                 hidden[sentence_mask],
@@ -163,7 +164,7 @@ class Peer:
         loss.backward()
         parameters = list(self.network.parameters())
         for parameter in parameters:
-            nn.utils.clip_grad_norm_(parameter, self.phase.config.train.clip)
+            nn.utils.clip_grad_norm_(parameter, self.phase.training.clip)
         self.adam.param_groups[0]["lr"] = self.inputs.learning_rate * share
         self.adam.step()
         with torch.no_grad():
@@ -179,7 +180,3 @@ class Peer:
         names = [name for name, _ in self.network.named_parameters()]
         tensors = dict(zip(names, self.average, strict=True)) | {"table": self.table}
         return {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
-
-    def wait(self) -> None:
-        if self.device == "cuda":
-            torch.cuda.synchronize()

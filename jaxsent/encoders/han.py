@@ -58,7 +58,7 @@ class Documents(Tokens):
     """A corpus cut to the model's limits and tokenised, ready to collate."""
 
     def __init__(self, config: DocumentsConfig, tokenizer: Tokenizer, corpus: Corpus) -> None:
-        self._grid = config.max_sentences, config.max_words
+        self.grid = config.max_sentences, config.max_words
         text = corpus.text_of_token()
         position = ranks(np.diff(corpus.sentence_starts))
         if config.wrap:
@@ -76,7 +76,7 @@ class Documents(Tokens):
     def words_at(self, row: int | np.integer) -> Int[np.ndarray, "sentences words"]:
         """One text's words on the padded grid, as positions in the corpus's tokens, or -1."""
         tokens = slice(self.bounds[row], self.bounds[row + 1])
-        grid = np.full(self._grid, -1)
+        grid = np.full(self.grid, -1)
         grid[self.sentence[tokens], self.position[tokens]] = self.origin[tokens]
         return grid
 

@@ -30,6 +30,7 @@ class AcanOptions:
     discrepancy: float = setting(0.1, "The weight of the classifiers' disagreement.", least=0)
     regulariser: float = setting(1.5, "The ceiling of the pairwise term's weight.", least=0)
     margin: float = setting(1.0, "How far that term pushes unlike reviews apart.", least=0)
+    all_pairs: bool = setting(True, "Take every pair of a batch for that term, not one for each row.")
     repeats: int = setting(
         2, "Generator updates in an iteration; 0 leaves the aligning one alone.", least=0, below=17
     )

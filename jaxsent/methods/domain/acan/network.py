@@ -60,16 +60,21 @@ def regulariser(
     predicted: Int[Array, " batch"],
     real: Bool[Array, " batch"],
     margin: ScalarLike,
+    all_pairs: bool,
 ) -> Scalar:
-    """Pair the two halves of the real rows, which come first.
+    """A pair with one predicted label is pulled together, and any other is pushed `margin` apart.
 
-    A pair with one predicted label is pulled together, and any other is pushed `margin` apart.
+    The paper pairs the two halves of the real rows, which come first. Taking `all_pairs` has the
+    same expectation, with far less noise.
     """
-    rows, half = jnp.arange(len(real)), real.sum() // 2
-    partner = (rows + half) % len(real)
-    distance = jnp.sqrt(jnp.maximum(jnp.mean((features - features[partner]) ** 2, axis=1), 1e-7))
-    gap = jnp.where(predicted == predicted[partner], distance, jnp.maximum(margin - distance, 0))
-    return losses.masked_mean(gap**2, rows < half)
+    first, second = jnp.indices((len(real), len(real)))
+    half = real.sum() // 2
+    paired = real[second] & (first < second) if all_pairs else (first < half) & (second == first + half)
+    products = jnp.dot(features, features.T, precision="highest") / features.shape[1]
+    squares = jnp.diagonal(products)
+    distance = jnp.sqrt(jnp.maximum(squares[:, None] + squares - 2 * products, 1e-7))
+    gap = jnp.where(predicted[:, None] == predicted, distance, jnp.maximum(margin - distance, 0))
+    return losses.masked_mean(gap.ravel() ** 2, paired.ravel())
 
 
 def ramp(progress: ScalarLike) -> Scalar:

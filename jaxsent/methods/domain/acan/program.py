@@ -72,6 +72,8 @@ class AcanProgram:
     distance: distances.Distance | None
     match_classes: bool
     repeats: int
+    all_pairs: bool
+    blanks_words: bool
 
     def init(self, inputs: Inputs, key: PRNGKeyArray) -> State:
         first, second = jax.random.split(key)
@@ -95,7 +97,7 @@ class AcanProgram:
         keys = [Keys(*jax.random.split(own)) for own in jax.random.split(key, 2 + self.repeats)]
         state, metrics = iteration.align(state, keys[0])
         if self.repeats:
-            state, predicted = iteration.expose(state, keys[1]._replace(words=keys[2].words))
+            state, predicted = iteration.expose(state, keys[1])
             for own in keys[2:]:
                 state, moved = iteration.move(state, predicted, own)
             metrics |= moved
@@ -114,13 +116,14 @@ class _Iteration:
         self.rates = inputs.learning_rate, inputs.embedding_rate
 
     def features(
-        self, generator: Any, embedded: Array, blocks: Any, streams: int, key: PRNGKeyArray
+        self, generator: Any, embedded: Array, blocks: Any, streams: int, key: PRNGKeyArray | None
     ) -> Float[Array, "streams batch filters"]:
         shards, rows = self.batch.slot.shape
 
         def shard(embedded: Array, blocks: Blocks) -> Array:
-            # A word is blanked wherever it stands, so that it is still projected only once.
-            embedded *= noise.keep_mask(key, blocks.ids, self.inputs.word_dropout)[:, None]
+            if key is not None and self.program.blanks_words:
+                # A word is blanked wherever it stands, so that it is still projected only once.
+                embedded *= noise.keep_mask(key, blocks.ids, self.inputs.word_dropout)[:, None]
             apply: Any = self.program.generator.apply
             return apply({"params": generator}, embedded, blocks, streams * rows).pooled
 
@@ -148,7 +151,9 @@ class _Iteration:
 
         def objective(params: Any, embedded: Array) -> tuple[Scalar, Metrics]:
             streams, classifiers = 3 if program.distance else 1, params["classifiers"]
-            labelled, *pools = self.features(params["generator"], embedded, blocks, streams, keys.words)
+            labelled, *pools = self.features(
+                params["generator"], embedded, blocks, streams, keys.words
+            )
             logits = self.noisy(classifiers, labelled, keys.features)
             loss = network.classification(logits, self.label, real["labelled"])
             right = losses.accuracy(network.vote(logits), self.label, real["labelled"])
@@ -170,12 +175,12 @@ class _Iteration:
     def expose(self, state: State, keys: Keys) -> tuple[State, Array]:
         """The classifiers learn to disagree on the target, and then label it without dropout.
 
-        The generator's pass is the same as in the first `move`, so XLA computes it once.
+        Unless words are blanked, the generator's pass is the first `move`'s, and XLA does it once.
         """
         params, blocks = state.weights.network, self.batch.moving
         assert blocks is not None
         embedded = take(state.weights.table, blocks.ids)
-        labelled, target = self.features(params["generator"], embedded, blocks, 2, keys.words)
+        labelled, target = self.features(params["generator"], embedded, blocks, 2, None)
 
         def objective(classifiers: Classifiers) -> Scalar:
             loss, disagreement = self.both_losses(classifiers, labelled, target, keys.features)
@@ -198,8 +203,10 @@ class _Iteration:
 
         def objective(generator: Any, embedded: Array) -> tuple[Scalar, Metrics]:
             labelled, target = self.features(generator, embedded, blocks, 2, keys.words)
-            loss, disagreement = self.both_losses(params["classifiers"], labelled, target, keys.features)
-            pairwise = network.regulariser(target, predicted, self.real["target"], inputs.margin)
+            loss, disagreement = self.both_losses(
+                params["classifiers"], labelled, target, keys.features
+            )
+            pairwise = network.regulariser(target, predicted, self.real["target"], inputs.margin, self.program.all_pairs)
             loss += inputs.discrepancy * disagreement + share * inputs.regulariser * pairwise
             return loss, {"discrepancy_loss": disagreement, "regulariser_loss": pairwise}
 

@@ -68,6 +68,8 @@ class Task:
                 DISTANCES.get(options.distance) if align else None,
                 options.match_classes and align,
                 repeats,
+                options.all_pairs and adapt,
+                options.word_dropout > 0,
             ),
             inputs=Inputs(**{key: settings[key] for key in Inputs._fields}),
             streams=streams(aligned | moved, train, self.windows.lengths),

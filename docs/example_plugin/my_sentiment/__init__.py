@@ -1,0 +1,1 @@
+"""An example of extending jaxsent from another package."""

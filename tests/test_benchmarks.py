@@ -1,0 +1,29 @@
+import dataclasses
+
+import pytest
+
+from benchmarks import cases, tables, throughput
+from tests.helpers import SAMPLE
+
+
+@pytest.mark.parametrize(
+    ("name", "keys", "change"),
+    [("hatn", {}, {"head_decay": 0.5}), ("acan", {"model.filters": 12}, {"alignment": 0.0})],
+)
+def test_the_peers_reach_the_same_weights(name, keys, change):
+    pytest.importorskip("torch")
+    (run,) = cases.CASES[name](SAMPLE | {"model.dim": 16} | keys | throughput.parity_settings(name))
+    assert throughput.parity(run) < 2e-3
+    assert throughput.parity(run, "eager, packed") < 2e-3
+
+    class Altered(cases.Run):
+        def peer(self, *arguments, **options):
+            return run.peer(*arguments, **options)
+
+    wrong = dataclasses.replace(run.stage, inputs=run.stage.inputs._replace(**change))
+    assert throughput.parity(Altered(run.config, wrong, 0, run.task)) > 0.05
+
+
+@pytest.mark.parametrize("page", tables.PAGES, ids=lambda page: page.name)
+def test_the_docs_tables_are_those_of_the_result_files(page):
+    assert tables.rewritten(page) == page.read_text(encoding="utf-8")
