@@ -80,7 +80,7 @@ def acan(overrides: Mapping[str, Any]) -> list[Run]:
     config = _resolve("acan", overrides)
     task = Task.of(config, _load(config.data).training)
     length = _mean_length(task.windows.lengths, task.pools.roles(adapt=True))
-    return [Run(config, task.stage(adapt=True), length, task)]
+    return [Run(config, task.stage(np.array([0.45, 0.55])), length, task)]
 
 
 def sweep(overrides: Mapping[str, Any]) -> list[Run]:

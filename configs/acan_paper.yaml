@@ -9,6 +9,7 @@ model:
   extra_words: 0
   merge_numbers: true
   test_vocabulary: true
+  normalise: false
   max_length: 1000000
 train:
   learning_rate: 0.0001
@@ -27,4 +28,5 @@ acan:
   regulariser: 1.5
   margin: 1
   all_pairs: false
+  dropout: 0.5
   word_dropout: 0

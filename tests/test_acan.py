@@ -159,7 +159,7 @@ def test_iterations_follow_the_published_steps_with_dense_rmsprop():
     keys |= {"train.learning_rate": 0.01, "train.embedding_rate": 0.01}
     config = api.resolve("acan_paper", SMALL | keys)
     task = Task.of(config, dataset.load(config.data, parts).training)
-    stage = task.stage(adapt=True)
+    stage = task.stage(np.array([0.5, 0.5]))
     inputs = stage.inputs._replace(table=noise_like(task.lexicon.table, 0.3))
     state = stage.program.init(inputs, jax.random.key(0))
     params = noise_like(state.weights.network)

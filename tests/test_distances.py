@@ -2,7 +2,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 from scipy.spatial.distance import cdist
@@ -47,21 +47,20 @@ def test_a_distance_follows_its_formula_and_ignores_padding(name, plain):
         assert np.isfinite(gradient).all()
 
 
-matching = jax.jit(distances.matching_classes)
+@given(
+    st.lists(st.integers(0, 2), min_size=6, max_size=6),
+    st.lists(st.integers(0, 9), min_size=3, max_size=3),
+)
+def test_weights_give_each_predicted_class_its_share(predicted, mix):
+    predicted, real = np.array([0, 1, 2, *predicted]), np.arange(9) < 7
+    shares = np.add(mix, [1, 0, 0]) / (sum(mix) + 1)
+    weights = distances.with_shares(predicted, real, shares)
+    np.testing.assert_allclose(np.bincount(predicted, weights), shares, atol=1e-5)
+    assert not weights[7:].any()
 
 
-@settings(max_examples=20)
-@given(st.lists(st.integers(1, 9), min_size=3, max_size=3), st.floats(0.01, 50))
-def test_weights_give_the_source_the_targets_mix_of_classes(mix, scale):
-    labels, real, shares = np.arange(32) % 3, np.arange(32) < 30, np.array(mix) / sum(mix)
-    weights = matching(scale * np.eye(3)[labels], real, scale * shares)
-    np.testing.assert_allclose(np.bincount(labels, weights), shares, atol=0.03)
-    assert not weights[30:].any()
-
-
-@pytest.mark.parametrize("goal", [[0, 0], [0, 100]])
-def test_weights_stay_finite_when_no_mix_will_do(goal):
-    weights = matching(jnp.zeros((4, 2)), jnp.ones(4, bool), jnp.array(goal, float))
+def test_weights_stay_even_when_the_batch_lacks_the_wanted_class():
+    weights = distances.with_shares(jnp.zeros(4, int), jnp.ones(4, bool), jnp.array([0.0, 1.0]))
     np.testing.assert_allclose(weights, 0.25)
 
 
@@ -69,7 +68,7 @@ def test_with_matched_classes_a_skewed_target_is_no_distance_away():
     by_class = np.array([[3, 1, 1], [1, 3, 1]], np.float32)
     source, target = by_class[np.arange(20) % 2], by_class[(np.arange(20) > 1).astype(int)]
     even = np.full(20, 0.05, np.float32)
-    weights = matching(source[:, :2], even > 0, target[:, :2].mean(axis=0))
+    weights = distances.with_shares(np.arange(20) % 2, even > 0, np.array([0.1, 0.9]))
     assert (
         distances.kl(source, target, weights, even) < distances.kl(source, target, even, even) / 500
     )

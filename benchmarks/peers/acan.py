@@ -37,20 +37,6 @@ def _compiled() -> Any:
     return torch.compile(encode, dynamic=True)
 
 
-def matching_classes(logits: Tensor, goal: Tensor) -> Tensor:
-    gaps = (logits - goal).detach()
-    gaps = gaps - gaps.mean(1, keepdim=True)
-    gaps = gaps / (gaps.square().sum(1).mean() + 1e-12).sqrt()
-    tilt, ridge = torch.zeros_like(goal), 0.01 * torch.eye(len(goal), device=goal.device)
-    for _ in range(5):
-        weights = (gaps @ tilt).softmax(0)
-        mean = weights @ gaps
-        curvature = (gaps.T * weights) @ gaps - mean.outer(mean) + ridge
-        change = torch.linalg.solve_ex(curvature, mean + 0.01 * tilt).result
-        tilt = tilt - change / change.norm().clamp(min=1)
-    return (gaps @ tilt).softmax(0)
-
-
 class Rmsprop:
     """Clipped RMSprop on `parameters` and, given a table, on the rows of it that are in use."""
 
@@ -101,6 +87,7 @@ class Peer:
             k: torch.tensor(v, device=device, requires_grad=True) for k, v in flat.items()
         }
         self.table = torch.tensor(weights.table, device=device)
+        self.shares = torch.tensor(stage.inputs.shares, dtype=torch.float32, device=device)
         self.average = [value.detach().clone() for value in self.params.values()]
         generator, classifiers = (
             [value for name, value in self.params.items() if name.startswith(part)]
@@ -132,16 +119,21 @@ class Peer:
                 texts.append(Texts(self.tensor(word.reshape(len(index), -1)), None))
         return self.tensor(ids), texts
 
-    def features(self, ids: Tensor, streams: list[Texts]) -> tuple[Tensor, list[Tensor]]:
+    def features(
+        self, ids: Tensor, streams: list[Texts], train: bool = True
+    ) -> tuple[Tensor, list[Tensor]]:
         rows = self.table[ids].requires_grad_()
         kernel, bias, padding = (
             self.params[f"generator.{k}"] for k in ("kernel", "bias", "padding")
         )
-        kept = torch.rand(len(ids), 1, device=self.device) >= self.options.word_dropout
+        kept = torch.rand(len(ids), 1, device=self.device) >= self.options.word_dropout * train
         vectors = torch.cat([torch.stack([torch.zeros_like(padding), padding]), rows * kept])
         size = self.task.config.train.batch_size
         with torch.autocast(self.device, torch.bfloat16, enabled=self.autocast):
-            return rows, [self.encode(kernel, bias, vectors, texts, size) for texts in streams]
+            pooled = [self.encode(kernel, bias, vectors, texts, size) for texts in streams]
+        if self.task.config.model.normalise:
+            pooled = [functional.rms_norm(own, own.shape[1:], eps=1e-6) for own in pooled]
+        return rows, pooled
 
     def classify(self, features: Tensor, train: bool = True) -> Tensor:
         """[batch, classes, 2]"""
@@ -173,8 +165,10 @@ class Peer:
         means = [source.mean(0), target.mean(0)]
         if options.match_classes:
             with torch.no_grad():
-                logits = [self.classify(own, train=False).mean(2) for own in (source, target)]
-            means[0] = matching_classes(logits[0], logits[1].mean(0)) @ source
+                guessed = self.classify(source, train=False).softmax(1).sum(2).argmax(1)
+            counts = functional.one_hot(guessed, len(self.shares)).sum(0)
+            weights = (self.shares / counts.clamp(min=1))[guessed]
+            means[0] = weights @ source / weights.sum()
         a, b = ((mean / mean.sum().clamp(min=1e-7)).clamp(1e-7, 1) for mean in means)
         gap = ((a - b) * (a / b).log()).sum()
         self.aligner.step(sentiment(labelled) + options.alignment * gap, ids, rows)
@@ -183,18 +177,17 @@ class Peer:
         ids, texts = self.collate(drawn[0], drawn[2])
         progress = step // schedule.eval_every / self.task.config.train.evaluations
         weight = options.regulariser * math.exp(-5 * (1 - progress) ** 2) * (progress > 0)
-        for repeat in range(options.repeats):
+        with torch.no_grad():
+            _, (labelled, target) = self.features(ids, texts, train=False)
+        self.exposer.step(sentiment(labelled) - discrepancy(target))
+        self.limit_norm()
+        with torch.no_grad():
+            predicted = self.classify(target, train=False).softmax(1).sum(2).argmax(1)
+        first, second = torch.triu_indices(len(target), len(target), 1, device=self.device)
+        alike = predicted[first] == predicted[second]
+        for _ in range(options.repeats):
             rows, (labelled, target) = self.features(ids, texts)
-            half = len(target) // 2
-            if repeat == 0:
-                self.exposer.step(sentiment(labelled.detach()) - discrepancy(target.detach()))
-                self.limit_norm()
-                with torch.no_grad():
-                    predicted = self.classify(target, train=False).softmax(1).sum(2).argmax(1)
-                alike = predicted[:half] == predicted[half : 2 * half]
-            apart = (
-                (target[:half] - target[half : 2 * half]).square().mean(1).clamp(min=1e-7).sqrt()
-            )
+            apart = (torch.pdist(target).square() / target.shape[1]).clamp(min=1e-7).sqrt()
             pairwise = torch.where(alike, apart, (options.margin - apart).relu()).square().mean()
             self.mover.step(
                 sentiment(labelled) + discrepancy(target) + weight * pairwise, ids, rows

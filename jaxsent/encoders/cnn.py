@@ -31,6 +31,9 @@ _NOTHING, _PADDING, _FIRST_WORD = 0, 1, 2
 @dataclass(frozen=True)
 class CnnConfig(LexiconConfig):
     filters: int = setting(300, "Convolution filters, each over three words.", least=1)
+    normalise: bool = setting(
+        False, "Scale the features to a mean square of one; maxima grow with a text's length."
+    )
     max_length: int = setting(10_000, "Words read from each text.", least=1)
     skip_stop_words: bool = setting(False, "Leave out English stop words before reading.")
 
@@ -58,7 +61,7 @@ class Windows(Tokens):
     """
 
     def __init__(self, config: CnnConfig, tokenizer: Tokenizer, corpus: Corpus) -> None:
-        wanted = np.ones(len(corpus.tokens), bool)
+        self.config, wanted = config, np.ones(len(corpus.tokens), bool)
         if config.skip_stop_words:
             from jaxsent.data.stop_words import STOP_WORDS
 
@@ -126,6 +129,7 @@ class Cnn(nn.Module):
 
     filters: int
     dtype: str = "float32"
+    normalise: bool = False
 
     @nn.compact
     def __call__(
@@ -155,4 +159,6 @@ class Cnn(nn.Module):
             for j, tap in enumerate(taps)
         )
         pooled = jnp.where(fires, sum(parts, bias[None]), 0)
+        if self.normalise:
+            pooled *= jax.lax.rsqrt(jnp.mean(pooled**2, axis=1, keepdims=True) + 1e-6)
         return Encoding(pooled, take(blocks.offset, block) + window)

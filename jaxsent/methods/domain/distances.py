@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Scalar
+from jaxtyping import Array, Bool, Float, Int, Scalar
 
 from jaxsent.methods.registry import Registry
 
@@ -59,26 +59,14 @@ def uniform(real: Bool[Array, " batch"]) -> RowWeights:
     return real / jnp.maximum(real.sum(), 1)
 
 
-def matching_classes(
-    source: Float[Array, "batch classes"],
-    real: Bool[Array, " batch"],
-    goal: Float[Array, " classes"],
+def with_shares(
+    predicted: Int[Array, " batch"], real: Bool[Array, " batch"], shares: Float[Array, " classes"]
 ) -> RowWeights:
-    """The most even weights under which the `source` logits have the mean `goal`.
+    """Weights that give each predicted class in the batch its share.
 
-    They give the source batch the target's mix of classes, as the classifier sees it. A distance
-    then has no difference in that mix to remove, so it cannot drag predictions toward the source's.
-    Such weights are a softmax of a linear function of the logits, found here by Newton's method.
+    Aligning the means of two domains also aligns their mixes of classes. Giving the source the
+    target's mix leaves no such difference to remove.
     """
-    gaps = jax.lax.stop_gradient(source - goal)
-    gaps -= gaps.mean(axis=1, keepdims=True)
-    gaps /= jnp.sqrt(uniform(real) @ jnp.sum(gaps**2, axis=1) + 1e-12)
-    # The ridge keeps the weights spread when no weighting reaches the goal.
-    ridge, tilt = 0.01, jnp.zeros_like(goal)
-    for _ in range(5):
-        weights = jax.nn.softmax(gaps @ tilt, where=real)
-        mean = weights @ gaps
-        curvature = (gaps.T * weights) @ gaps - jnp.outer(mean, mean) + ridge * jnp.eye(len(goal))
-        change = jnp.linalg.solve(curvature, mean + ridge * tilt)
-        tilt -= change / jnp.maximum(jnp.linalg.norm(change), 1)
-    return jax.nn.softmax(gaps @ tilt, where=real)
+    counts = real.astype(float) @ jax.nn.one_hot(predicted, len(shares))
+    weights = real * (jnp.maximum(shares, 1e-6) / jnp.maximum(counts, 1))[predicted]
+    return weights / weights.sum()

@@ -26,12 +26,12 @@ from jaxsent.nn.updates import Weights
 
 def train(config: AcanConfig, data: TrainingData) -> Training:
     task, options = Task.of(config, data), config.acan
-    # The source-only model is what the report sets the adapted one beside. Nothing carries over.
-    weights = (yield task.stage(adapt=False)).weights
+    # The source-only model estimates the target's class shares. Its weights do not carry over.
+    weights = (yield task.stage()).weights
     source_only = None
     if (options.alignment or options.repeats) and task.pools.can_adapt():
         source_only = functools.partial(task.logits, weights)
-        weights = (yield task.stage(adapt=True)).weights
+        weights = (yield task.stage(task.target_shares(weights))).weights
     adapted = functools.partial(task.logits, weights)
     return Trained(
         Saved(task.lexicon.trimmed(weights), task.lexicon.tokenizer.files()),

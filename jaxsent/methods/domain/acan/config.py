@@ -9,7 +9,7 @@ from jaxsent.encoders.cnn import CnnConfig
 
 @dataclass(frozen=True)
 class AcanTrainConfig(TrainConfig):
-    learning_rate: float = setting(0.002, "RMSprop's rate for the network.", least=0)
+    learning_rate: float = setting(0.0015, "RMSprop's rate for the network.", least=0)
     embedding_rate: float = setting(0.0002, "RMSprop's rate for the embeddings.", least=0)
     clip: float = setting(10.0, "The largest norm of an update's whole gradient.", least=1e-6)
     averaging: float = setting(
@@ -22,20 +22,22 @@ class AcanTrainConfig(TrainConfig):
 
 @dataclass(frozen=True)
 class AcanOptions:
-    alignment: float = setting(5.0, "The weight of the distance between the domains.", least=0)
+    alignment: float = setting(50.0, "The weight of the distance between the domains.", least=0)
     distance: str = setting("kl", "kl, mmd, cmd, or a distance from an installed package.")
     match_classes: bool = setting(
-        True, "Align the target with a source batch weighted to the target's mix of classes."
+        True, "Weight the source to the classes that a source-only model finds in the target."
     )
-    discrepancy: float = setting(0.1, "The weight of the classifiers' disagreement.", least=0)
-    regulariser: float = setting(1.5, "The ceiling of the pairwise term's weight.", least=0)
+    discrepancy: float = setting(1.0, "The weight of the classifiers' disagreement.", least=0)
+    regulariser: float = setting(10.0, "The ceiling of the pairwise term's weight.", least=0)
     margin: float = setting(1.0, "How far that term pushes unlike reviews apart.", least=0)
-    all_pairs: bool = setting(True, "Take every pair of a batch for that term, not one for each row.")
+    all_pairs: bool = setting(
+        True, "Take every pair of a batch for that term, not one for each row."
+    )
     repeats: int = setting(
         2, "Generator updates in an iteration; 0 leaves the aligning one alone.", least=0, below=17
     )
-    dropout: float = setting(0.5, "Dropout on each classifier's input.", least=0, below=1)
-    word_dropout: float = setting(0.0, "The share of words blanked in an update.", least=0, below=1)
+    dropout: float = setting(0.1, "Dropout on each classifier's input.", least=0, below=1)
+    word_dropout: float = setting(0.2, "The share of words blanked in an update.", least=0, below=1)
     max_norm: float = setting(3.0, "The largest norm of a class's weights.", least=1e-6)
 
 

@@ -1,7 +1,7 @@
 """ACAN's two classifiers, their losses, and prediction."""
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -69,7 +69,9 @@ def regulariser(
     """
     first, second = jnp.indices((len(real), len(real)))
     half = real.sum() // 2
-    paired = real[second] & (first < second) if all_pairs else (first < half) & (second == first + half)
+    paired = (
+        real[second] & (first < second) if all_pairs else (first < half) & (second == first + half)
+    )
     products = jnp.dot(features, features.T, precision="highest") / features.shape[1]
     squares = jnp.diagonal(products)
     distance = jnp.sqrt(jnp.maximum(squares[:, None] + squares - 2 * products, 1e-7))
@@ -87,10 +89,10 @@ class Reading(NamedTuple):
     encoding: Encoding
 
 
-@jax.jit
-def _read(weights: Weights, batch: tuple[Blocks, Array]) -> Reading:
+@functools.partial(jax.jit, static_argnums=0)
+def _read(cnn: Cnn, weights: Weights, batch: tuple[Blocks, Array]) -> Reading:
     (blocks, slots), generator = batch, weights.network["generator"]
-    apply = functools.partial(Cnn(len(generator["bias"])).apply, {"params": generator})
+    apply: Any = functools.partial(cnn.apply, {"params": generator})
     encoding = apply(take(weights.table, blocks.ids), blocks, len(slots))
     logits = classify(weights.network["classifiers"], twice(encoding.pooled))
     return Reading(vote(logits), encoding)  # type: ignore[arg-type]
@@ -100,4 +102,5 @@ def read(weights: Weights, windows: Windows, rows: Int[np.ndarray, " rows"]) -> 
     def collate(part: Rows) -> tuple[Blocks, np.ndarray]:
         return windows.collate(part.index, part.real), part.slot
 
-    return engine.map_rows(_read, weights, collate, rows)
+    cnn = Cnn(windows.config.filters, normalise=windows.config.normalise)
+    return engine.map_rows(functools.partial(_read, cnn), weights, collate, rows)

@@ -23,6 +23,8 @@ class Inputs(NamedTuple):
     """One run's first embeddings and settings; `AcanConfig` explains the latter."""
 
     table: Any
+    shares: Any
+    """Of each class in the target, by the source-only model."""
     eval_every: int
     evaluations: int
     learning_rate: float
@@ -162,8 +164,8 @@ class _Iteration:
                 return loss, metrics
             by_source, by_target = (distances.uniform(real[name]) for name in ("source", "target"))
             if program.match_classes:
-                source, target = (classify(classifiers, twice(own)).mean(axis=1) for own in pools)
-                by_source = distances.matching_classes(source, real["source"], by_target @ target)
+                predicted = network.vote(classify(classifiers, twice(pools[0]))).argmax(axis=1)
+                by_source = distances.with_shares(predicted, real["source"], self.inputs.shares)
             gap = program.distance(pools[0], pools[1], by_source, by_target)
             return loss + self.inputs.alignment * gap, metrics | {"alignment_loss": gap}
 
@@ -206,7 +208,9 @@ class _Iteration:
             loss, disagreement = self.both_losses(
                 params["classifiers"], labelled, target, keys.features
             )
-            pairwise = network.regulariser(target, predicted, self.real["target"], inputs.margin, self.program.all_pairs)
+            pairwise = network.regulariser(
+                target, predicted, self.real["target"], inputs.margin, self.program.all_pairs
+            )
             loss += inputs.discrepancy * disagreement + share * inputs.regulariser * pairwise
             return loss, {"discrepancy_loss": disagreement, "regulariser_loss": pairwise}
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from jaxtyping import Float
 
 from jaxsent import engine
 from jaxsent.data.batching import Ragged, Rows
@@ -15,9 +16,11 @@ from jaxsent.methods.domain.acan import network
 from jaxsent.methods.domain.acan.config import AcanConfig
 from jaxsent.methods.domain.acan.program import AcanProgram, Batch, Inputs
 from jaxsent.methods.domain.distances import DISTANCES
-from jaxsent.methods.domain.pools import Pools, join_streams, streams
+from jaxsent.methods.domain.pools import Pools, join_streams, spread, streams
 from jaxsent.metrics.classification import accuracy_and_loss
 from jaxsent.nn.updates import SparseRmsprop, Weights
+
+_SHARE_ROWS = 4000
 
 
 @dataclass(frozen=True)
@@ -35,8 +38,16 @@ class Task:
         windows = Windows(config.model, lexicon.tokenizer, pools.corpus)
         return cls(config, len(data.classes), pools, lexicon, windows)
 
-    def stage(self, adapt: bool) -> engine.Stage:
-        """Without `adapt`, the ladder's Baseline: one update an iteration, on the labels alone."""
+    def target_shares(self, weights: Weights) -> Float[np.ndarray, " classes"]:
+        predicted = self.logits(weights, spread(self.pools.target, _SHARE_ROWS)).argmax(axis=1)
+        return np.bincount(predicted, minlength=self.classes) / len(predicted)
+
+    def stage(self, shares: Float[np.ndarray, " classes"] | None = None) -> engine.Stage:
+        """Adapt to a target with these class `shares`.
+
+        Without them, this is the ladder's Baseline: one update an iteration, on the labels alone.
+        """
+        adapt = shares is not None
         train, options, pools = self.config.train, self.config.acan, self.pools
         align, repeats = adapt and options.alignment > 0, options.repeats * adapt
         aligned = pools.roles(align)
@@ -58,11 +69,15 @@ class Task:
         schedule = engine.Schedule.of(train, len(pools.train))
         settings = dataclasses.asdict(train) | dataclasses.asdict(options)
         settings |= {"table": Ragged(self.lexicon.table, ("vocabulary",))}
-        settings |= {"eval_every": schedule.eval_every}
+        settings |= {"eval_every": schedule.eval_every, "shares": shares}
         return engine.Stage(
             name="adaptation" if adapt else "source_only",
             program=AcanProgram(
-                Cnn(self.config.model.filters, engine.compute_dtype(self.config.engine)),
+                Cnn(
+                    self.config.model.filters,
+                    engine.compute_dtype(self.config.engine),
+                    self.config.model.normalise,
+                ),
                 self.classes,
                 SparseRmsprop(train.clip),
                 DISTANCES.get(options.distance) if align else None,

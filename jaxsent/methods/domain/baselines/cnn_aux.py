@@ -48,7 +48,7 @@ class CnnAuxConfig(Config):
 
 
 class CnnAux(Network, kw_only=True):
-    filters: int
+    model: CnnConfig
     adversarial = False
 
     @nn.nowrap
@@ -57,7 +57,7 @@ class CnnAux(Network, kw_only=True):
 
     def encode(self, embedded: Array, batch: Batch, train: Perturbation | None) -> dict[str, Any]:
         return {
-            name: Cnn(self.filters, self.dtype, name=name)(
+            name: Cnn(self.model.filters, self.dtype, self.model.normalise, name=name)(
                 embedded, batch.text, len(batch.identity), hide=name == NP_NET
             )
             for name in self.networks
@@ -99,13 +99,13 @@ def train(config: CnnAuxConfig, data: TrainingData) -> Training:
     lexicon = build_lexicon(config.model, pools.corpus, config.seed)
     windows = Windows(config.model, lexicon.tokenizer, pools.corpus)
     dtype, networks = engine.compute_dtype(config.engine), (P_NET, NP_NET) if adapt else (P_NET,)
-    network = CnnAux(networks, classes, dtype, filters=config.model.filters)
+    network = CnnAux(networks, classes, dtype, model=config.model)
     phase = Phase("cnn_aux", config.train, options, pools, lexicon, windows, network, pivots, adapt)
     return (yield from phase.alone(data))
 
 
 def load(config: CnnAuxConfig, saved: Saved) -> SavedReader:
-    build = functools.partial(CnnAux, filters=config.model.filters)
+    build = functools.partial(CnnAux, model=config.model)
     return SavedReader(saved, build, functools.partial(Windows, config.model))
 
 
