@@ -9,6 +9,7 @@ from hypothesis import settings
 # Set before JAX loads, and inherited by the commands that tests start.
 os.environ["JAX_PLATFORMS"] = "cpu"
 os.environ["JAX_NUM_CPU_DEVICES"] = "4"
+os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"  # Tiny models spend their time compiling.
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 MIRROR = os.environ.pop("JAXSENT_DATA_MIRROR", None) or os.environ.get("JAXSENT_TEST_MIRROR")
 if MIRROR:

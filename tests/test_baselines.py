@@ -81,7 +81,7 @@ def test_the_memory_network_attends_as_over_running_words():
     packed = Documents(DocumentsConfig(), vocabulary, split(texts)).collate(
         np.arange(3), np.ones(3, bool)
     )
-    packed = feeding.stack([packed], (), {"distinct": 5, "tokens": 9, "sentences": 4})
+    packed = jax.device_put(feeding.stack([packed], (), {"distinct": 5, "tokens": 9, "sentences": 4}))
     table = jax.random.normal(jax.random.key(0), (5, 4))
     arguments = table[packed.ids], packed, packed.real, 3
     params = jax.tree.map(
@@ -103,7 +103,7 @@ def test_the_auxiliary_cnn_cannot_tell_one_hidden_pivot_from_another():
     corpus = split(["a great pan", "a poor pan"])
     windows = Windows(CnnConfig(), Vocabulary(corpus.words), corpus)
     blocks = windows.collate(np.arange(2), np.ones(2, bool), corpus.among(["great", "poor"]))
-    blocks = feeding.stack([blocks], (), feeding.sizes(blocks))
+    blocks = jax.device_put(feeding.stack([blocks], (), feeding.sizes(blocks)))
     embedded = jax.random.normal(jax.random.key(0), (4, 3))
     params = Cnn(9).init(jax.random.key(1), embedded, blocks, 2)
     seen, hidden = (

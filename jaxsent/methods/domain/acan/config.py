@@ -10,7 +10,7 @@ from jaxsent.encoders.cnn import CnnConfig
 @dataclass(frozen=True)
 class AcanTrainConfig(TrainConfig):
     learning_rate: float = setting(0.0015, "RMSprop's rate for the network.", least=0)
-    embedding_rate: float = setting(0.0002, "RMSprop's rate for the embeddings.", least=0)
+    embedding_rate: float = setting(0.00005, "RMSprop's rate for the embeddings.", least=0)
     clip: float = setting(10.0, "The largest norm of an update's whole gradient.", least=1e-6)
     averaging: float = setting(
         0.95, "The decay of a moving average of the network, which predicts.", least=0, below=1
