@@ -81,7 +81,9 @@ def test_the_memory_network_attends_as_over_running_words():
     packed = Documents(DocumentsConfig(), vocabulary, split(texts)).collate(
         np.arange(3), np.ones(3, bool)
     )
-    packed = jax.device_put(feeding.stack([packed], (), {"distinct": 5, "tokens": 9, "sentences": 4}))
+    packed = jax.device_put(
+        feeding.stack([packed], (), {"distinct": 5, "tokens": 9, "sentences": 4})
+    )
     table = jax.random.normal(jax.random.key(0), (5, 4))
     arguments = table[packed.ids], packed, packed.real, 3
     params = jax.tree.map(
