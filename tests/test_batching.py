@@ -1,3 +1,5 @@
+from dataclasses import astuple
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
@@ -37,7 +39,9 @@ def test_length_quantiles_even_out_batches_and_favour_no_row():
 @given(st.integers(1, 40), st.integers(0, 5), st.integers(1, 9))
 def test_dealing_keeps_order_and_pads_at_the_end(rows, spare, shards):
     index = np.arange(rows) + 100
-    dealt, real, slot = map(np.concatenate, zip(*deal(index, rows + spare, shards), strict=True))
+    dealt, real, slot = map(
+        np.concatenate, zip(*map(astuple, deal(index, rows + spare, shards)), strict=True)
+    )
     assert dealt[:rows].tolist() == index.tolist()
     assert real.tolist() == (slot < rows).tolist()
     assert slot.tolist() == list(range(len(slot)))

@@ -116,7 +116,7 @@ class Peer:
         self.loss = torch.compile(self.network, dynamic=True) if compiled else self.network
         self.autocast = phase.network.dtype == "bfloat16"
         self._settings = {k: getattr(self.inputs, k) for k in ("head_decay", "pivot_weight")}
-        steps = np.arange(stage.schedule.steps)
+        steps: Any = np.arange(stage.schedule.steps)
         self._shares, self._reversals = (
             np.asarray(x).tolist() for x in annealing(steps, self.inputs)
         )
@@ -151,7 +151,7 @@ class Peer:
             )
         labels = self.phase.pools.labels[parts[0]].astype(np.int64)
         arrays = ids, hidden, places, sentence_mask, labels, self._has_pivot[index]
-        move = {"device": self.device, "non_blocking": True}
+        move: dict[str, Any] = {"device": self.device, "non_blocking": True}
         return Batch._make(None if a is None else torch.from_numpy(a).to(**move) for a in arrays)
 
     def step(self, step: int) -> None:

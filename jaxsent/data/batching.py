@@ -4,13 +4,13 @@ import functools
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Int
 
 
-class Rows(NamedTuple):
+@dataclass(frozen=True)
+class Rows:
     """One shard of a batch. Rows that only fill it come last, and must carry no weight."""
 
     index: Int[np.ndarray, " rows"]

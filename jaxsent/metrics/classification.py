@@ -36,7 +36,7 @@ def scores(
         macro_f1 = metrics.f1_score(labels, answers, average="macro", zero_division=0)
         return {"accuracy": float((answers == labels).mean()), "macro_f1": float(macro_f1)}
 
-    classes, majority = np.arange(len(names)), np.bincount(labels).argmax()
+    classes, majority = np.arange(len(names)), int(np.bincount(labels).argmax())
     columns = metrics.precision_recall_fscore_support(
         labels, predicted, labels=classes, zero_division=0
     )

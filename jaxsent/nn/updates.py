@@ -13,7 +13,7 @@ from jaxsent.nn.segments import segment_sum, take
 
 Objective = Callable[[Any, Array], tuple[Scalar, Any]]
 """(network parameters, embedding rows) -> (loss, anything else)."""
-Rates = tuple[ScalarLike, ScalarLike]
+Rates = tuple[Scalar | float, Scalar | float]
 """The learning rates of the network and of the table."""
 
 
@@ -121,7 +121,7 @@ class RmsState(NamedTuple):
     table: Float[Array, "vocabulary width"]
     """Each row's mean square as of its last update."""
     updated: Int[Array, " vocabulary"]
-    count: Scalar
+    steps: Scalar
 
 
 @dataclass(frozen=True)
@@ -157,7 +157,7 @@ class SparseRmsprop:
         directions, network_state = self._rule().update(clipped[0], state.network)
         network = optax.tree.add_scale(weights.network, -rates[0], directions)
 
-        ids, rows, count = found.ids, clipped[1], state.count + 1
+        ids, rows, count = found.ids, clipped[1], state.steps + 1
         kept = self.decay ** (count - take(state.updated, ids)).astype(float)
         squares = kept[:, None] * take(state.table, ids) + (1 - self.decay) * rows**2
         change = -rates[1] * rows / (jnp.sqrt(squares) + self.epsilon)

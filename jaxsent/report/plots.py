@@ -48,9 +48,9 @@ def scatter(groups: list[dict[str, Any]]) -> str:
     for group in groups:
         number, marker = labels.index(group["label"]), "o" if group["domain"] == "source" else "x"
         colour = _PAPER_COLOURS[group["domain"]][number] if len(labels) == 2 else f"C{number}"
-        points = np.reshape(group["points"], (-1, 2)).T
-        style = {"alpha": 0.55, "linewidths": 0.7, "rasterized": True}
-        handles.append(axes.scatter(*points, 8, colour, marker=marker, **style))
+        x, y = np.reshape(group["points"], (-1, 2)).T
+        style: dict[str, Any] = {"alpha": 0.55, "linewidths": 0.7, "rasterized": True}
+        handles.append(axes.scatter(x, y, 8, colour, marker=marker, **style))
     _finish(axes, handles, [f"{group['domain']} {group['label'][:30]}" for group in groups])
     return embed(figure)
 

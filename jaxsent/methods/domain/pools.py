@@ -78,8 +78,8 @@ def streams(
 class Joined(NamedTuple):
     """One shard's rows from all streams, one stream after another."""
 
-    index: Int[np.ndarray, " rows"]
-    """Rows of the corpus."""
+    rows: Int[np.ndarray, " rows"]
+    """Of the corpus."""
     real: Bool[np.ndarray, " rows"]
     identity: Int[np.ndarray, " rows"]
     """Keys each row's noise."""

@@ -60,8 +60,8 @@ def _trigrams(task: Task, weights: Weights, names: list[str]) -> dict[str, Any]:
     caption = (
         "The filters that lean most toward each class, and the "
         f"{'target' if len(pools.target) else 'training'} phrases that excite them most. "
-        f"Bold words are at least {_SPECIFIC_RATIO} times as frequent in the target as in the source, "
-        "and * is the edge of a text."
+        f"Bold words are at least {_SPECIFIC_RATIO} times as frequent in the target as in the "
+        "source, and * is the edge of a text."
     )
     return parts.filters("Top trigrams", caption, entries)
 

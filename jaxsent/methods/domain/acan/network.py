@@ -79,7 +79,7 @@ def regulariser(
     return losses.masked_mean(gap.ravel() ** 2, paired.ravel())
 
 
-def ramp(progress: ScalarLike) -> Scalar:
+def ramp(progress: Scalar | float) -> Scalar:
     """The share of the regulariser's weight, since early predictions are unreliable."""
     return jnp.where(progress > 0, jnp.exp(-5 * (1 - jnp.minimum(progress, 1)) ** 2), 0)
 

@@ -15,22 +15,24 @@ from jaxsent.nn.reversal import reverse_gradient
 from jaxsent.nn.segments import take
 from jaxsent.nn.updates import Weights
 
+AnyArray = Any
+"""NumPy's as it is collated, and JAX's on the device."""
 P_NET, NP_NET = "p_net", "np_net"
 
 
 class Targets(NamedTuple):
-    labelled: Bool[Array, " batch"]
+    labelled: Bool[AnyArray, " batch"]
     """The real rows of the labelled stream."""
-    mixed: Bool[Array, " batch"]
+    mixed: Bool[AnyArray, " batch"]
     """The real rows of the source and target pools."""
-    label: Int[Array, " batch"]
-    domain: Int[Array, " batch"]
-    has_pivot: Int[Array, "batch classes"]
+    label: Int[AnyArray, " batch"]
+    domain: Int[AnyArray, " batch"]
+    has_pivot: Int[AnyArray, "batch classes"]
 
 
 class Batch(NamedTuple):
     text: Any
-    identity: Int[Array, " rows"]
+    identity: Int[AnyArray, " rows"]
     """Keys each row's noise."""
     targets: Targets | None = None
 
