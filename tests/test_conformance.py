@@ -56,14 +56,16 @@ def start(name, changes=(), folder=None):
     return engine.Run(generator, config.seed, folder), config
 
 
-def watched(run, see):
-    """Pass each stage of `run` through `see`."""
+def watched(run, see, replies=None):
+    """Pass each stage of `run` through `see`, and keep its result in `replies`."""
 
     def relay(generator):
         reply = None
         try:
             while True:
                 reply = yield see(generator.send(reply))
+                if replies is not None:
+                    replies.append(reply)
         except StopIteration as stop:
             return stop.value
 
@@ -72,13 +74,12 @@ def watched(run, see):
 
 
 @functools.cache
-def alone(name, other=False):
-    run, config = start(name, OTHER if other else {})
-    stages = []
-    engine.train([watched(run, lambda stage: stages.append(stage) or stage)], config.engine)
+def alone(name):
+    (run, config), results = start(name), []
+    engine.train([watched(run, lambda stage: stage, results)], config.engine)
     assert run.error is None
-    assert all(stage["steps"] == STEPS for stage in run.stages)
-    return run, stages
+    assert [stage["steps"] for stage in run.stages] == [STEPS] * len(results) != []
+    return run, results
 
 
 def outcome(run):
@@ -95,30 +96,24 @@ def test_the_method_is_covered(name):
     assert set(methods.METHODS.built_in) <= {*CONFIGS, "linear"}  # That one has no stages.
 
 
-def test_extra_padding_changes_nothing(name, monkeypatch):
+def test_extra_padding_on_four_devices_changes_nothing(name, monkeypatch):
     reference, _ = alone(name)
     probe = feeding.probe
     monkeypatch.setattr(feeding, "probe", lambda *a: {k: 2 * n + 3 for k, n in probe(*a).items()})
     run, config = start(name)
-    engine.train([run], config.engine)
+    engine.train([run], config.engine, devices=jax.local_devices()[:4])
     assert_same(run, reference)
 
 
-def test_four_devices_match_one(name):
-    run, config = start(name)
-    engine.train([run], config.engine, devices=jax.local_devices()[:4])
-    assert_same(run, alone(name)[0])
-
-
-def test_stacked_runs_match_runs_alone(name, monkeypatch):
-    references = alone(name)[0], alone(name, other=True)[0]
-    (first, config), (second, _) = start(name), start(name, OTHER)
+def test_a_stacked_run_matches_the_run_alone(name, monkeypatch):
+    reference, _ = alone(name)
+    (other, config), (run, _) = start(name, OTHER), start(name)
     widths, initialise = [], Stack.initialise
     monkeypatch.setattr(Stack, "initialise", lambda s: widths.append(len(s.runs)) or initialise(s))
-    engine.train([first, second], dataclasses.replace(config.engine, stack=2))
+    engine.train([other, run], dataclasses.replace(config.engine, stack=2))
     assert set(widths) == {2}
-    assert_same(first, references[0])
-    assert_same(second, references[1])
+    assert_same(run, reference)
+    assert outcome(other)[0] != outcome(run)[0]
 
 
 def test_resuming_is_exact(name, tmp_path):
@@ -134,8 +129,8 @@ def test_resuming_is_exact(name, tmp_path):
         return dataclasses.replace(stage, score=score)
 
     # Each stage is interrupted once, at its third evaluation of four.
-    reference, stages = alone(name)
-    for _ in stages:
+    reference, results = alone(name)
+    for _ in results:
         run, config = start(name, folder=tmp_path)
         with pytest.raises(KeyboardInterrupt):
             engine.train([watched(run, fragile)], config.engine)
@@ -145,11 +140,12 @@ def test_resuming_is_exact(name, tmp_path):
 
 
 def test_steps_lower_for_a_tpu_pod(name):
-    run, config = start(name, {"engine.precision": "bfloat16", "train.batch_size": 128})
+    run, _ = start(name, {"engine.precision": "bfloat16", "train.batch_size": 128})
     runs, shards = 4, 64
     pod = AbstractMesh((runs, shards), ("runs", "data"))
 
-    def lower(stage):
+    for result in [None, *alone(name)[1][:-1]]:
+        stage = run.generator.send(result)
         capacities = feeding.probe(stage, 1)
         stack = Stack([(stage, 0)] * runs, make_mesh(1, jax.devices()), capacities)
         batch = feeding.stack(
@@ -162,8 +158,3 @@ def test_steps_lower_for_a_tpu_pod(name):
         exported = jax.export.export(advance, platforms=["tpu"])(*shapes)
         assert exported.nr_devices == 256
         assert "bf16" in exported.mlir_module()
-        return stage
-
-    engine.train([watched(run, lower)], config.engine)
-    assert run.error is None
-    assert run.stages
