@@ -1,3 +1,3 @@
 # ACAN with central moment discrepancy as its distance.
 base: acan
-acan: {distance: cmd, alignment: 0.3}
+acan: {distance: cmd}

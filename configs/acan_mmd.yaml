@@ -1,3 +1,3 @@
 # ACAN with maximum mean discrepancy as its distance.
 base: acan
-acan: {distance: mmd, alignment: 1}
+acan: {distance: mmd}

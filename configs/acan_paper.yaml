@@ -1,6 +1,6 @@
 # ACAN with the published sizes, optimiser, schedule and splits. Needs GloVe.
 base: acan
-data: {test_fold: true, drop_overlap: false}
+data: {fold: 0, test_fold: true, drop_overlap: false}
 model:
   vectors: glove.840B.300d.txt
   random_range: 0.05
@@ -26,6 +26,7 @@ acan:
   match_classes: false
   discrepancy: 0.1
   regulariser: 1.5
+  ramp_levels: 30
   margin: 1
   all_pairs: false
   dropout: 0.5

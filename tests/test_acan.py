@@ -160,7 +160,7 @@ def test_iterations_follow_the_published_steps_with_dense_rmsprop():
     config = api.resolve("acan_paper", SMALL | keys)
     task = Task.of(config, dataset.load(config.data, parts).training)
     stage = task.stage(np.array([0.5, 0.5]))
-    inputs = stage.inputs._replace(table=noise_like(task.lexicon.table, 0.3))
+    inputs = stage.inputs._replace(steps=5760, table=noise_like(task.lexicon.table, 0.3))
     state = stage.program.init(inputs, jax.random.key(0))
     params = noise_like(state.weights.network)
     # One classifier's weights start beyond their limit.

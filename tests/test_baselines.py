@@ -44,7 +44,7 @@ def sample_pools():
 
 def test_tfidf_is_scikit_learns_and_comes_from_the_training_texts_alone():
     pools = sample_pools()
-    fitted, counts = features.fit(api.resolve("tfidf").features, pools)
+    fitted, counts = features.fit(pools, api.resolve("tfidf").features)
 
     def analyse(text):
         own = bags(split([text]))

@@ -46,7 +46,7 @@ def test_the_interval_is_that_of_the_paired_t_test(size, seed):
 
 def test_one_run_a_side_names_no_winner_and_one_seed_is_paired_over_pairs():
     both = rows("A", [60]) + rows("B", [90], against="A")
-    assert "needs two runs" in sweep_tables.markdown(comparison.summarise(both))
+    assert "needs runs that differ" in sweep_tables.markdown(comparison.summarise(both))
     both += rows("A", [70], "b→a") + rows("B", [99], "b→a", "A")
     (entry,) = comparison.summarise(both)["comparisons"]
     assert (entry["unit"], entry["size"], entry["mean"]) == ("pairs", 2, pytest.approx(29.5))
@@ -54,11 +54,11 @@ def test_one_run_a_side_names_no_winner_and_one_seed_is_paired_over_pairs():
 
 def test_a_failed_run_is_shown_and_shifts_no_mean_or_pairing():
     table = rows("A", [60, 62, 64]) + rows("A", [90, 92, 94], "b→a")
-    table += rows("B", [None, 63, 65], against="A") + rows("B", [10, 93, 95], "b→a", "A")
+    table += rows("B", [None, 63, 66], against="A") + rows("B", [10, 93, 94], "b→a", "A")
     summary = comparison.summarise(table)
     assert summary["cells"]["B"]["Mean"]["mean"] == pytest.approx(79)
     assert summary["comparisons"][-1]["mean"] == pytest.approx(1)
-    assert "64.0 ± 1.4 (1 of 3 failed)" in sweep_tables.markdown(summary)
+    assert "64.5 ± 2.1 (1 of 3 failed)" in sweep_tables.markdown(summary)
 
 
 def test_names_stay_text_in_every_format():
@@ -67,3 +67,18 @@ def test_names_stay_text_in_every_format():
     assert r"\$\textbackslash{}x\$ 5\% \&" in sweep_tables.latex(summary)
     escaped = name.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     assert escaped in sweep_tables.plot(summary).decode()
+
+
+def test_methods_with_no_randomness_get_no_winner_from_more_seeds():
+    summary = comparison.summarise(rows("A", [70] * 3) + rows("B", [70.1] * 3, against="A"))
+    assert summary["comparisons"][0]["verdict"] == "no winner"
+
+
+def test_a_variant_with_a_fold_of_its_own_is_paired_by_seed():
+    folded = [row | {"data.fold": 0} for row in rows("B", [72, 75], against="A")]
+    assert comparison.summarise(rows("A", [70, 71]) + folded)["comparisons"][0]["size"] == 2
+
+
+def test_a_missing_pair_is_not_a_failure():
+    text = sweep_tables.markdown(comparison.summarise(rows("A", [70]) + rows("B", [71], "b→a")))
+    assert ("not run" in text, "failed" in text) == (True, False)

@@ -68,6 +68,17 @@ def test_the_protocol_is_never_switched_silently():
         load(DataConfig(unlabelled="test"), train=reviews())
 
 
+@pytest.mark.parametrize(
+    ("pool", "protocol"),
+    [(["A!", "b"], "transductive"), (["a"], "partly transductive"), (["c"], "inductive")],
+)
+def test_a_pool_that_holds_test_texts_is_called_transductive(pool, protocol):
+    assert (
+        load(test=(["a", "b"], ["positive"] * 2), unlabelled=(pool,)).summary["protocol"]
+        == protocol
+    )
+
+
 def test_rows_without_a_label_join_the_source_pool():
     texts, gold = reviews(count=20)
     data = load(train=([*texts, "No label", ""], [*gold, float("nan"), "positive"])).training
@@ -82,7 +93,7 @@ def test_an_unknown_test_label_is_named():
 
 @given(st.lists(st.sampled_from("abc"), max_size=60))
 def test_folds_are_a_stratified_partition(gold):
-    gold += list("aaabbb")
+    gold += list("aaabbbcc")
     examples = from_lists("t", [f"text {n}" for n in range(len(gold))], gold)
     folds = [splits.fold(examples, number) for number in range(5)]
     assert sorted(text for _, held in folds for text in held.texts) == sorted(examples.texts)

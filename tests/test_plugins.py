@@ -56,3 +56,12 @@ def test_a_distance_runs_by_name_and_editing_it_makes_a_new_run(package, capsys)
 
     assert "already finished" in after("The mean squared", "The average squared")
     assert "differs in the method's source code" in after("** 2", "** 4")
+
+
+def test_a_helper_that_is_imported_late_is_part_of_the_identity(package):
+    (package / "late.py").write_text("def loss():\n    from .helper import POWER")
+    digests = set()
+    for power in (2, 4):
+        (package / "helper.py").write_text(f"POWER = {power}")
+        digests.add(identity._source_digest.__wrapped__("my_sentiment.late"))
+    assert len(digests) == 2

@@ -92,6 +92,7 @@ def test_a_file_shares_its_keys_with_the_variants_that_have_them(tmp_path):
         (["acan", "--pairs", "books"], "SOURCE:TARGET"),
         (["acan_ladder", "--compare", "Contrl"], "no variant 'Contrl'"),
         (["acan_ladder", "--variants", "hatnn"], "Did you mean 'hatn'?"),
+        (["acan_ladder", "--variants", "KL,ACAN", "--compare", "Baseline"], "in this sweep"),
         (["acan", "--metric", "f1"], "no metric 'f1'"),
         (["acan", "data.train=absent.csv"], "Cannot read absent.csv"),
         (["hatn_table", *(f"{key}={','.join('123456789')}" for key in "abc")], "limit of 10,000"),
@@ -104,6 +105,33 @@ def test_a_mistake_gets_one_message_and_leaves_nothing(
     assert (code, out, err.count("Error: ")) == (2, "", 1)
     assert message in err
     assert not any(tmp_path.iterdir())
+
+
+def test_other_configs_take_the_sweeps_data_and_the_users_keys(tmp_path):
+    cells = api.plan("acan_ladder", variants=["acan", "hatn"], overrides={"data.fold": 1})
+    assert {cell.config.data.name for cell in cells} == {"blitzer"}
+    assert {
+        cell.compared_with for cell in api.plan("acan_ladder", variants=["Baseline", "ACAN"])
+    } == {None, "Baseline"}
+    (tmp_path / "mine.yaml").write_text("method: linear\ndata.train: old.csv\nfeatures.terms: 7")
+    for cell in api.plan("mine.yaml", variants=["tfidf", "dann"]):
+        assert (cell.config.data.train, cell.config.features.terms) == ("old.csv", 7)
+    assert cell.config.method == "dann"
+
+
+def test_the_users_files_replace_the_pairs():
+    own = {"seed": 0, "data.test": "gold.csv"}
+    assert len(api.plan("hatn_table", overrides=own)) == 5
+    cells = api.plan(
+        "hatn_table", {"data.unlabelled": ["test", None]}, overrides=own | {"data.train": "old.csv"}
+    )
+    assert [cell.pair for cell in cells] == ["old.csv→gold.csv"] * 2
+    assert cells[1].compared_with == cells[0].variant
+
+
+def test_seeds_share_one_run_of_a_method_with_no_randomness(tmp_path):
+    rows = jaxsent.sweep("linear", {"seed": [0, 1]}, overrides=SAMPLE, out="table").rows
+    assert (len(rows), len(stamps(tmp_path / "table"))) == (2, 1)
 
 
 def test_a_sweep_file_is_not_trained_as_one_run(capsys):

@@ -171,11 +171,11 @@ class Peer:
             means[0] = weights @ source / weights.sum()
         a, b = ((mean / mean.sum().clamp(min=1e-7)).clamp(1e-7, 1) for mean in means)
         gap = ((a - b) * (a / b).log()).sum()
-        self.aligner.step(sentiment(labelled) + options.alignment * gap, ids, rows)
+        self.aligner.step(sentiment(labelled) + options.alignment_weight * gap, ids, rows)
         self.limit_norm()
 
         ids, texts = self.collate(drawn[0], drawn[2])
-        progress = step // schedule.eval_every / self.task.config.train.evaluations
+        progress = step * options.ramp_levels // schedule.steps / options.ramp_levels
         weight = options.regulariser * math.exp(-5 * (1 - progress) ** 2) * (progress > 0)
         with torch.no_grad():
             _, (labelled, target) = self.features(ids, texts, train=False)

@@ -5,7 +5,7 @@ import functools
 import hashlib
 import importlib.util
 import json
-import sys
+from importlib.machinery import ModuleSpec
 from pathlib import Path
 from typing import Any
 
@@ -28,8 +28,24 @@ def identify(config: Config, method: Method, dataset: Dataset) -> dict[str, Any]
             digests = [_file_digest(file, _stamp(file)) for file in files]
             settings[key] = f"sha256:{digest(digests)}"
     data = {f"the {part} data": value for part, value in dataset.summary["sha256"].items()}
-    modules = [function.__module__ for function in (method.train, *method.plugins(config))]
+    if not method.seeded:
+        del settings["seed"]
+    modules = dict.fromkeys(map(_module, (method.train, method.load, *method.plugins(config))))
     return settings | data | {"the method's source code": [*map(_source_digest, modules)]}
+
+
+def _module(function: Any) -> str:
+    while isinstance(function, functools.partial):
+        function = function.func
+    return function.__module__
+
+
+def _find(name: str) -> ModuleSpec | None:
+    """A module's place, even if it is imported inside a function that has yet to run."""
+    try:
+        return importlib.util.find_spec(name)
+    except (ImportError, ValueError):  # The name is that of something inside a module.
+        return None
 
 
 def _stamp(path: Path) -> tuple[int, ...]:
@@ -59,18 +75,19 @@ def _source_digest(start: str) -> str:
     queue = [start]
     while queue:
         name = queue.pop()
-        path = getattr(sys.modules.get(name), "__file__", None) or ""
         inside = any(f"{name}.".startswith(f"{root}.") for root in roots)
         # The registry is left out, or adding any method would change every run's identity.
-        if name in (*sources, "jaxsent.methods") or not inside or not path.endswith(".py"):
+        if name in (*sources, "jaxsent.methods") or not inside:
             continue
-        tree = ast.parse(Path(path).read_bytes())
+        if not ((spec := _find(name)) and spec.origin and spec.origin.endswith(".py")):
+            continue
+        tree = ast.parse(Path(spec.origin).read_bytes())
         for node in ast.walk(tree):
             if isinstance(node, ast.Import):
                 queue += [alias.name for alias in node.names]
             elif isinstance(node, ast.ImportFrom):
                 written = "." * node.level + (node.module or "")
-                base = importlib.util.resolve_name(written, sys.modules[name].__package__)
+                base = importlib.util.resolve_name(written, spec.parent)
                 queue += [base, *(f"{base}.{alias.name}" for alias in node.names)]
             elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
                 node.value = ast.Constant(None)

@@ -18,7 +18,7 @@ from jaxsent.errors import UserError, suggest
 MAX_RUNS = 10_000
 _SECTION = ("pairs", "grid", "variants", "compare")
 _REPLICATES = ("seed", "data.fold")
-_PAIR = ("data.source", "data.target", "data.train", "data.unlabelled", "data.test")
+_PAIR = ("data.source", "data.target", "data.train", "data.test")
 
 
 @dataclass(frozen=True)
@@ -52,9 +52,10 @@ def plan(
     compare: str | None = None,
 ) -> list[Cell]:
     """Every run of a sweep, each with a checked config. `jaxsent.sweep` explains the arguments."""
-    fixed = training.read(config)
-    section = _section(fixed.pop("sweep", {}), config)
-    folder, shared = fixed.pop("sweep.folder", Path()), fixed.pop("sweep.shared", {})
+    files = loading.layers(config, methods.METHODS.entries)
+    last = next((layer for layer in reversed(files) if layer.sweep), files[-1])
+    section, folder = _section(last.sweep or {}, config), last.path.parent if last.path else Path()
+    fixed, shared = loading.merge(files), _shared(files)
     overrides = loading.flatten(overrides or {})
     if "method" in (grid or {}):
         raise UserError(
@@ -75,7 +76,8 @@ def plan(
     found: dict[tuple[str, str], tuple[str, str, Values, Config]] = {}
     for domains, (name, base), point in itertools.product(chosen, bases.items(), _points(axes)):
         point = {key: value for key, value in point.items() if key in taken[name]}
-        domains = {key: value for key, value in domains.items() if key not in overrides}
+        unused = _replaced(base | point)
+        domains = {key: value for key, value in domains.items() if key not in (*overrides, *unused)}
         built = training.build(base | domains | point)
         if _check_domains(built):
             values = loading.to_values(built)
@@ -87,17 +89,27 @@ def plan(
         raise UserError("Every run has the same source and target. Change one of them.")
 
     columns = list(dict.fromkeys(name + suffix for name, suffix, _, _ in found.values()))
-    references = _references(compare or section["compare"], columns, [*section["variants"], *given])
-    varying = [key for key in _PAIR[3:] if len(axes.get(key, ())) > 1]
+    nameable = [*given] if compare else [*section["variants"], *given]
+    references = _references(compare or section["compare"], columns, nameable)
     cells = []
     for name, suffix, point, built in found.values():
-        wanted = references.get(name, references.get("*"))
-        reference = next((c for c in (f"{wanted}{suffix}", wanted) if c in columns), None)
+        reference = None
+        if wanted := references.get(name, references.get("*")):
+            reference = next(c for c in (f"{wanted}{suffix}", wanted, columns[0]) if c in columns)
         reference = None if reference == name + suffix else reference
-        cells.append(Cell(_pair(built, varying), name + suffix, reference, point, built))
+        cells.append(Cell(_pair(built), name + suffix, reference, point, built))
     # Runs on the same data go together, so that it is read and split once.
     order = {pair: rank for rank, pair in enumerate(dict.fromkeys(cell.pair for cell in cells))}
     return sorted(cells, key=lambda cell: order[cell.pair])
+
+
+def _shared(files: list[loading.Layer]) -> Values:
+    """What a variant with a config of its own takes: the data, and what the user's files set."""
+    shipped = {path.resolve() for path in loading.shipped().values()}
+    own = loading.merge(layer for layer in files if layer.path not in shipped)
+    where = "data.name", "data.unlabelled", "data.fold", *_PAIR
+    data = {key: value for key, value in loading.merge(files).items() if key in where}
+    return data | {key: value for key, value in own.items() if key != "method"}
 
 
 def _section(section: Any, config: str | Path) -> dict[str, Any]:
@@ -131,7 +143,6 @@ def _variants(listed: dict[str, Any], names: Sequence[str] | None) -> dict[str, 
 
 
 def _variant(own: Values, fixed: Values, shared: Values, folder: Path) -> Values:
-    """A variant with a base of its own takes only what the sweep file itself sets."""
     if "base" not in own:
         return fixed | own
     beside = folder / str(own["base"])
@@ -179,28 +190,40 @@ def _points(axes: Values) -> Iterator[Values]:
 def _check_domains(config: Config) -> bool:
     """False for a run from a domain to itself, which a grid over both sides is bound to have."""
     data = config.data
-    if data.train or data.test or data.name is None or data.unlabelled not in (None, "test"):
+    if data.name is None or _replaced(loading.to_values(config)):
         return True
     source = builtin.locate(data.name, data.source, "data.source")
     return source != builtin.locate(data.name, data.target, "data.target")
 
 
-def _pair(config: Config, varying: list[str]) -> str:
+def _replaced(values: Values) -> tuple[str, ...]:
+    """The domains for which the user's own files stand."""
+    if values.get("data.train"):
+        return "data.source", "data.target"
+    own_target = values.get("data.test") or values.get("data.unlabelled") not in (None, "test")
+    return ("data.target",) if own_target else ()
+
+
+def _pair(config: Config) -> str:
     data = config.data
-    own = data.test or (data.unlabelled if data.unlabelled != "test" else None)
     source = data.train or str(data.source).casefold()
-    target = own or (None if data.train else str(data.target).casefold())
+    named = "data.target" not in _replaced(loading.to_values(config))
+    target = str(data.target).casefold() if named else data.test
     tuned = data.name != "sample" and (source, target) in builtin.TUNING_PAIRS
-    name = f"{source}→{target}{'†' * tuned}" if target else source
-    return name + "".join(f", {key}={loading.to_values(config)[key]}" for key in varying)
+    return f"{source}→{target}{'†' * tuned}" if target else source
 
 
 def _references(compare: Any, columns: list[str], variants: list[str]) -> dict[str, str]:
-    """What each variant is compared with; "*" stands for all the others."""
+    """What each variant is compared with; "*" stands for all the others.
+
+    A variant whose reference is not being run is compared with the first column.
+    """
     references = compare if isinstance(compare, dict) else {"*": compare}
     references = {str(k): str(v) for k, v in (references or {"*": columns[0]}).items()}
     for name in [*references, *references.values()]:
         if name not in ("*", *columns, *variants):
             choices = dict.fromkeys([*variants, *columns])
-            raise UserError(f"compare: there is no variant '{name}'. {suggest(name, choices)}")
+            raise UserError(
+                f"compare: there is no variant '{name}' in this sweep. {suggest(name, choices)}"
+            )
     return references

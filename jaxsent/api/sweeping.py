@@ -99,14 +99,14 @@ def _waves(cells: list[Cell], folder: Path, places: list[Path]) -> Iterator[dict
     size = max(_WAVE_ON_A_CPU if on_cpu else _WAVE_ON_AN_ACCELERATOR, jax.device_count())
     # A run is known by its identity, since a wider grid would give it another name.
     known = {path.name.rpartition("-")[2]: path for path in folder.iterdir() if path.is_dir()}
-    loaded: list[tuple[Any, dataset.Dataset]] = []
+    loaded: dict[str, dataset.Dataset] = {}
     wave: dict[Path, Job] = {}
-    for cell in cells:
-        data = next((data for source, data in loaded if source == cell.config.data), None)
-        if data is None:
-            data = dataset.load(cell.config.data)
-            loaded = [*loaded[-5:], (cell.config.data, data)]
-        job = Job(cell.config, data)
+    for number, cell in enumerate(cells):
+        if cell.pair != cells[number - 1].pair:
+            loaded.clear()
+        if (source := repr(cell.config.data)) not in loaded:
+            loaded[source] = dataset.load(cell.config.data)
+        job = Job(cell.config, loaded[source])
         places.append(place := known.setdefault(job.id, folder / f"{cell.name}-{job.id}"))
         if not (finished(place) or (place / _FAILURE).is_file()):
             wave[place] = job
@@ -143,6 +143,7 @@ def _row(cell: Cell, place: Path, keys: list[str]) -> dict[str, Any]:
     vectors = values.get("model.vectors", "") or ("random" if "model.vectors" in values else None)
     local = dict(loading.local_paths(cell.config)).get("model.vectors")
     return row | {
+        "data": None if cell.config.data.train else cell.config.data.name,
         "protocol": data.get("protocol"),
         "vectors": local.name if local else vectors,
         "compared_with": cell.compared_with,

@@ -18,7 +18,12 @@ Texts = Iterable[str | None] | str | Path
 
 def read(config: str | Path) -> loading.Values:
     """The settings of a shipped config, a YAML file, or an installed method at its defaults."""
-    return loading.read(config, methods=methods.METHODS.entries)
+    files = loading.layers(config, methods.METHODS.entries)
+    if any(layer.sweep for layer in files):
+        raise UserError(
+            f"{config} is a sweep file, not one run's config. Give it to `jaxsent sweep`."
+        )
+    return loading.merge(files)
 
 
 def method_of(values: loading.Values) -> methods.Method:
@@ -26,8 +31,6 @@ def method_of(values: loading.Values) -> methods.Method:
 
 
 def build(values: loading.Values) -> Config:
-    if any(key.partition(".")[0] == "sweep" for key in values):
-        raise UserError("That is a sweep file. Run it with `jaxsent sweep`.")
     method = method_of(values)
     config = loading.build(method.config, values)
     method.plugins(config)  # A misspelt name fails here.

@@ -4,9 +4,9 @@ import dataclasses
 import json
 import math
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import yaml
 from omegaconf import OmegaConf
@@ -39,12 +39,19 @@ def flatten(tree: Mapping[str, Any], prefix: str = "") -> Values:
     return values
 
 
-def read(
-    name: str | Path,
-    children: tuple[Path, ...] = (),
-    methods: Callable[[], Collection[str]] = tuple,
-) -> Values:
-    """The settings of a shipped config or sweep or a YAML file, over those of its `base`.
+class Layer(NamedTuple):
+    """One file of a config, without its `base` key."""
+
+    path: Path | None
+    values: Values
+    sweep: Any
+    """Its `sweep` section or None. This stays a tree, since a variant's name may hold dots."""
+
+
+def layers(
+    name: str | Path, methods: Callable[[], Collection[str]], children: tuple[Path, ...] = ()
+) -> list[Layer]:
+    """A shipped config or sweep or a YAML file, after each `base` that it builds on.
 
     The name of one of `methods` stands for that method's defaults.
     """
@@ -52,7 +59,7 @@ def read(
     path = ours.get(str(name), folder / Path(name).expanduser()).resolve()
     if not path.is_file():
         if name in methods():
-            return {"method": name}
+            return [Layer(None, {"method": name}, None)]
         raise UserError(f"There is no config or YAML file '{name}'. {suggest(str(name), ours)}")
     if path in children:
         raise UserError(f"{path} is its own base. Remove one of the 'base' keys.")
@@ -62,14 +69,15 @@ def read(
         raise UserError(f"{name} is not valid YAML: {' '.join(str(error).split())}") from None
     if not isinstance(tree, dict):
         raise UserError(f"{name} should hold 'key: value' lines. See `jaxsent configs hatn`.")
-    base = tree.pop("base", None)
-    values = read(str(base), (*children, path), methods) if base else {}
-    if "sweep" in tree:
-        # Variants have names of the user's choosing, so the section stays a tree.
-        values |= {"sweep": tree.pop("sweep"), "sweep.folder": path.parent}
-    if "sweep" in values:
-        values["sweep.shared"] = values.get("sweep.shared", {}) | flatten(tree)
-    return values | flatten(tree)
+    base, sweep = tree.pop("base", None), tree.pop("sweep", None)
+    if dotted := [key for key in tree if str(key).startswith("sweep.")]:
+        raise UserError(f"{name}: write {dotted[0]} as an indented key under 'sweep:'.")
+    bases = layers(str(base), methods, (*children, path)) if base else []
+    return [*bases, Layer(path, flatten(tree), sweep)]
+
+
+def merge(files: Iterable[Layer]) -> Values:
+    return {key: value for layer in files for key, value in layer.values.items()}
 
 
 def parse(overrides: Sequence[str], grid: bool = False) -> Values:

@@ -104,7 +104,7 @@ def load(config: DataConfig, given: Mapping[str, Examples] | None = None) -> Dat
         raise UserError(f"{pool.name} has no text to adapt to. Check its text column.")
     if test and target_pool and not transductive and "unlabelled" not in names:
         # A benchmark's pool can repeat its test texts, which would make the run part transductive.
-        fresh = splits.unseen(target_pool, test)
+        fresh = splits.unseen(target_pool, test.texts)
         overlap["unlabelled"] = len(target_pool) - len(fresh)
         target_pool = fresh if config.drop_overlap else target_pool
 
@@ -116,6 +116,11 @@ def load(config: DataConfig, given: Mapping[str, Examples] | None = None) -> Dat
     used["source_unlabelled"] = from_lists("source", source_pool)
     used["target_unlabelled"] = from_lists("target", target_pool)
     protocol = "transductive" if transductive else "inductive" if pool else "source-only"
+    if test and protocol == "inductive":
+        left = len(splits.unseen(test.texts, target_pool))
+        protocol = (
+            protocol if left == len(test) else "partly transductive" if left else "transductive"
+        )
     summary = {
         "source": source,
         "target": target,

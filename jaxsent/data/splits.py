@@ -37,17 +37,18 @@ def hold_out(train: Examples, classes: list[Label], share: float) -> tuple[Examp
 
 def fold(examples: Examples, number: int) -> tuple[Examples, Examples]:
     """The other folds, and fold `number`. Folds are stratified, and the same for every seed."""
-    if len(examples) < FOLDS:
-        raise UserError(f"{examples.name} has too few rows for {FOLDS} folds. Set data.fold=null.")
     numbers = labels.encode(examples, labels.find_classes(examples))
     shuffled = np.random.default_rng(0).permutation(len(examples))
     held = np.zeros(len(examples), bool)
     held[shuffled[np.argsort(numbers[shuffled], kind="stable")][number::FOLDS]] = True
+    held &= np.bincount(numbers)[numbers] > 1  # A class's only row stays in training.
+    if not held.any():
+        raise UserError(f"{examples.name} has too few rows for {FOLDS} folds. Set data.fold=null.")
     return examples.take(np.flatnonzero(~held)), examples.take(np.flatnonzero(held))
 
 
-def unseen(texts: list[str], test: Examples) -> list[str]:
-    seen = set(map(canonical, test.texts))
+def unseen(texts: list[str], others: list[str]) -> list[str]:
+    seen = set(map(canonical, others))
     return [text for text in texts if canonical(text) not in seen]
 
 

@@ -49,5 +49,7 @@ class Method:
     A method with no stages is a plain function."""
     load: Callable[[Any, Saved], Classifier]
     binary_only: bool = False
+    seeded: bool = True
+    """False if the seed plays no part, so that a sweep's seeds share one run."""
     plugins: Callable[[Any], Sequence[Any]] = lambda config: ()
     """The functions that a config names. Their source is part of a run's identity."""

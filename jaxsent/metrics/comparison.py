@@ -22,12 +22,15 @@ class Interval(NamedTuple):
 
 
 def paired_interval(ours: Sequence[float], theirs: Sequence[float]) -> Interval:
-    """Student's 95% interval for the mean of `ours - theirs`. One difference bounds nothing."""
+    """Student's 95% interval for the mean of `ours - theirs`.
+
+    It is unbounded for one difference, or for equal ones, as methods with no randomness give.
+    """
     from scipy import stats
 
     differences = [a - b for a, b in zip(ours, theirs, strict=True)]
     mean, count, reach = statistics.fmean(differences), len(differences), float("inf")
-    if count > 1:
+    if max(differences) - min(differences) > 1e-9:
         reach = float(stats.t.ppf(0.975, count - 1)) * statistics.stdev(differences) / count**0.5
     return Interval(mean, mean - reach, mean + reach, count)
 
@@ -38,9 +41,11 @@ def summarise(rows: Sequence[Mapping[str, Any]], metric: str = "accuracy") -> di
     split = "test" if all(row["test_rows"] for row in ended) else "dev"
     pairs, variants = (list(dict.fromkeys(row[key] for row in rows)) for key in ("pair", "variant"))
     scores: defaultdict[tuple[str, str], Scores] = defaultdict(dict)
+    folds = {row["data.fold"] for row in rows} - {None, ""}
     for row in rows:
+        replicate = row["seed"], row["data.fold"] if len(folds) > 1 else None
         score = 100 * float(row[f"{split}_{metric}"]) if row["status"] == "finished" else None
-        scores[row["variant"], row["pair"]][row["seed"], row["data.fold"]] = score
+        scores[row["variant"], row["pair"]][replicate] = score
     if len(pairs) > 1:
         for variant in variants:
             scores[variant, ALL] = _over_pairs([scores[variant, pair] for pair in pairs])
@@ -60,7 +65,7 @@ def summarise(rows: Sequence[Mapping[str, Any]], metric: str = "accuracy") -> di
             for entry in _compare(scores, variant, reference, pairs)
         ],
         "seeds": len({row["seed"] for row in rows}),
-        "folds": len({row["data.fold"] for row in rows} - {None, ""}),
+        "folds": len(folds),
         "rows": sorted(map(int, facts(f"{split}_rows"))),
         **{key: facts(key) for key in ("protocol", "vectors", "device")},
     }
@@ -69,8 +74,8 @@ def summarise(rows: Sequence[Mapping[str, Any]], metric: str = "accuracy") -> di
 def _over_pairs(by_pair: list[Scores]) -> Scores:
     """Each replicate's mean. Leaving out a failed pair would shift it, so it fails too."""
     means: Scores = {}
-    for replicate in dict.fromkeys(key for scores in by_pair for key in scores):
-        values: list[Any] = [scores.get(replicate) for scores in by_pair]
+    for replicate in (key for key in by_pair[0] if all(key in scores for scores in by_pair)):
+        values: list[Any] = [scores[replicate] for scores in by_pair]
         means[replicate] = None if None in values else statistics.fmean(values)
     return means
 

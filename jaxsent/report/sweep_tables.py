@@ -1,5 +1,6 @@
 """A sweep's summary as Markdown, LaTeX and a plot."""
 
+import math
 import re
 from typing import Any
 
@@ -36,12 +37,12 @@ def _grids(summary: Summary) -> list[Grid]:
         scores = [list(column) for column in zip(*scores, strict=True)]
     differences = [["Variant", "Against", "On", "Difference", "95% interval", "Over", "Verdict"]]
     for entry in summary["comparisons"]:
-        several = entry["size"] > 1
+        several, bounds = entry["size"] > 1, f"{entry['low']:+.2f} to {entry['high']:+.2f}"
         differences.append(
             [
                 *(entry[key] for key in ("variant", "reference", "pair")),
                 f"{entry['mean']:+.2f}",
-                f"{entry['low']:+.2f} to {entry['high']:+.2f}" if several else "needs two runs",
+                bounds if math.isfinite(entry["low"]) else "needs runs that differ",
                 f"{entry['size']} {entry['unit'] if several else entry['unit'][:-1]}",
                 entry["verdict"],
             ]
@@ -53,7 +54,7 @@ def _caption(summary: Summary) -> str:
     counts = [
         f"{summary[key]} {key if summary[key] > 1 else key[:-1]}"
         for key in ("seeds", "folds")
-        if summary[key]
+        if summary[key] > (key == "folds")
     ]
     spread = ", as mean ± standard deviation" if max(summary["seeds"], summary["folds"]) > 1 else ""
     metric = summary["metric"][0].upper() + summary["metric"][1:]

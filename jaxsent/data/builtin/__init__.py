@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from jaxsent.data import tables
+from jaxsent.data import splits, tables
 from jaxsent.data.examples import Examples, from_table
 from jaxsent.errors import UserError, suggest
 
@@ -15,7 +15,7 @@ class Domain:
 
     labelled: Callable[[], Examples]
     split: Callable[[], tuple[Examples, Examples]] | None = None
-    """The published (train, dev) division of the labelled rows."""
+    """The usual (train, dev) division of the labelled rows."""
     unlabelled: Callable[[], list[str]] | None = None
 
 
@@ -41,6 +41,7 @@ def _blitzer(domain: str) -> Domain:
 
     return Domain(
         labelled=lambda: read(Blitzer, domain, "labelled"),
+        split=lambda: splits.fold(read(Blitzer, domain, "labelled"), 0),
         unlabelled=lambda: read(Blitzer, domain, "unlabelled").texts,
     )
 

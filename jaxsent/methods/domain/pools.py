@@ -19,7 +19,7 @@ Roles = Mapping[str, Int[np.ndarray, " rows"]]
 """For each stream, its rows of the corpus."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Pools:
     texts: list[str]
     corpus: Corpus

@@ -29,7 +29,7 @@ def train(config: AcanConfig, data: TrainingData) -> Training:
     # The source-only model estimates the target's class shares. Its weights do not carry over.
     weights = (yield task.stage()).weights
     source_only = None
-    if (options.alignment or options.repeats) and task.pools.can_adapt():
+    if (options.alignment_weight or options.repeats) and task.pools.can_adapt():
         source_only = functools.partial(task.logits, weights)
         weights = (yield task.stage(task.target_shares(weights))).weights
     adapted = functools.partial(task.logits, weights)

@@ -22,13 +22,18 @@ class AcanTrainConfig(TrainConfig):
 
 @dataclass(frozen=True)
 class AcanOptions:
-    alignment: float = setting(50.0, "The weight of the distance between the domains.", least=0)
+    alignment: float | None = setting(
+        None, "The distance's weight; null is 50 for kl, 0.3 for cmd, and 1 for others.", least=0
+    )
     distance: str = setting("kl", "kl, mmd, cmd, or a distance from an installed package.")
     match_classes: bool = setting(
         True, "Weight the source to the classes that a source-only model finds in the target."
     )
     discrepancy: float = setting(1.0, "The weight of the classifiers' disagreement.", least=0)
     regulariser: float = setting(10.0, "The ceiling of the pairwise term's weight.", least=0)
+    ramp_levels: int = setting(
+        6, "The even spans of training over which it rises.", least=2, below=1001
+    )
     margin: float = setting(1.0, "How far that term pushes unlike reviews apart.", least=0)
     all_pairs: bool = setting(
         True, "Take every pair of a batch for that term, not one for each row."
@@ -39,6 +44,12 @@ class AcanOptions:
     dropout: float = setting(0.1, "Dropout on each classifier's input.", least=0, below=1)
     word_dropout: float = setting(0.2, "The share of words blanked in an update.", least=0, below=1)
     max_norm: float = setting(3.0, "The largest norm of a class's weights.", least=1e-6)
+
+    @property
+    def alignment_weight(self) -> float:
+        """Distances differ in scale, so each has a weight of its own."""
+        usual = {"kl": 50.0, "cmd": 0.3}.get(self.distance, 1.0)
+        return usual if self.alignment is None else self.alignment
 
 
 @dataclass(frozen=True)

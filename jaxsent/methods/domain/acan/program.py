@@ -25,8 +25,8 @@ class Inputs(NamedTuple):
     table: Any
     shares: Any
     """Of each class in the target, by the source-only model."""
-    eval_every: int
-    evaluations: int
+    steps: int
+    ramp_levels: int
     learning_rate: float
     embedding_rate: float
     averaging: float
@@ -201,7 +201,7 @@ class _Iteration:
         """The generator learns to make the classifiers agree, and to cluster the target."""
         inputs, params, blocks = self.inputs, state.weights.network, self.batch.moving
         assert blocks is not None
-        share = network.ramp(state.step // inputs.eval_every / inputs.evaluations)
+        share = network.ramp(state.step * inputs.ramp_levels // inputs.steps / inputs.ramp_levels)
 
         def objective(generator: Any, embedded: Array) -> tuple[Scalar, Metrics]:
             labelled, target = self.features(generator, embedded, blocks, 2, keys.words)

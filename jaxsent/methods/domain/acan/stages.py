@@ -49,7 +49,7 @@ class Task:
         """
         adapt = shares is not None
         train, options, pools = self.config.train, self.config.acan, self.pools
-        align, repeats = adapt and options.alignment > 0, options.repeats * adapt
+        align, repeats = adapt and options.alignment_weight > 0, options.repeats * adapt
         aligned = pools.roles(align)
         moved = {"labelled": pools.train, "target": pools.target} if repeats else {}
 
@@ -69,7 +69,11 @@ class Task:
         schedule = engine.Schedule.of(train, len(pools.train))
         settings = dataclasses.asdict(train) | dataclasses.asdict(options)
         settings |= {"table": Ragged(self.lexicon.table, ("vocabulary",))}
-        settings |= {"eval_every": schedule.eval_every, "shares": shares}
+        settings |= {
+            "steps": schedule.steps,
+            "shares": shares,
+            "alignment": options.alignment_weight,
+        }
         return engine.Stage(
             name="adaptation" if adapt else "source_only",
             program=AcanProgram(

@@ -19,6 +19,7 @@ from jaxsent import engine
 from jaxsent.config import Config, TrainConfig, setting
 from jaxsent.data.batching import Ragged, Rows
 from jaxsent.data.dataset import TrainingData
+from jaxsent.data.sharing import shared
 from jaxsent.methods.base import Classifier, Method, Saved, Trained, Training
 from jaxsent.methods.domain.baselines.features import Features, FeaturesConfig, fit
 from jaxsent.methods.domain.pools import Pools, join_streams, streams
@@ -109,12 +110,18 @@ def _logits(network: Any, x: Any) -> np.ndarray:
     return _head(np.asarray(network["sentiment"]), hidden)
 
 
+@shared
+def _featurise(pools: Pools, config: FeaturesConfig) -> tuple[Features, Any]:
+    """Every text's features. mSDA's take gigabytes, so a sweep's runs hold one copy."""
+    features, counts = fit(pools, config)
+    return features, features(counts)
+
+
 def train(config: DannConfig, data: TrainingData) -> Training:
     pools = Pools.of(data)
-    features, counts = fit(config.features, pools)
+    features, x = _featurise(pools, config.features)
     adapt = config.dann.reversal > 0 and pools.can_adapt()
     roles = {"labelled": pools.train} | ({"target": pools.target} if adapt else {})
-    x = features(counts)
     dev = x[pools.dev]
 
     def collate(drawn: Mapping[str, Rows]) -> dict[str, Any]:

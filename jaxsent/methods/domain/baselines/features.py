@@ -10,6 +10,7 @@ from jaxtyping import Float
 from scipy import linalg, sparse
 
 from jaxsent.config import setting
+from jaxsent.data.sharing import shared
 from jaxsent.data.text import split
 from jaxsent.encoders.bag import bags
 from jaxsent.encoders.tokens import reading_notes
@@ -80,7 +81,8 @@ class Features:
         return found, reading_notes(corpus, corpus.among(self.terms), np.zeros(len(texts), bool))
 
 
-def fit(config: FeaturesConfig, pools: Pools) -> tuple[Features, sparse.csr_array]:
+@shared
+def fit(pools: Pools, config: FeaturesConfig) -> tuple[Features, sparse.csr_array]:
     """The features, and the counts of their terms in every text of `pools`."""
     found = bags(pools.corpus)
     # TF-IDF is the baseline that never sees the target.

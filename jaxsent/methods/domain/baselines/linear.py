@@ -33,7 +33,7 @@ def train(config: LinearConfig, data: TrainingData) -> Trained:
     from sklearn.linear_model import LogisticRegression
 
     pools = Pools.of(data)
-    features, counts = fit(config.features, pools)
+    features, counts = fit(pools, config.features)
     x, dev = features(counts[pools.train]), features(counts[pools.dev])
     sample = x[:: max(x.shape[0] // 500, 1)]
     # The penalties to try go by the features' mean squared length.
@@ -65,4 +65,4 @@ def load(config: LinearConfig, saved: Saved) -> Classifier:
     return functools.partial(Features.load(saved).classify, logits=logits)
 
 
-METHOD = Method(LinearConfig, train, load)
+METHOD = Method(LinearConfig, train, load, seeded=False)
