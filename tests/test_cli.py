@@ -45,6 +45,12 @@ def test_the_first_run_needs_no_arguments_and_no_network(tmp_path):
     assert {"versions", "hardware", "dev"} <= set(metrics)
 
 
+def test_a_table_prints_on_a_terminal_that_has_only_ascii(tmp_path):
+    words = "-m", "jaxsent", "sweep", "tfidf", "--dry-run"
+    code, out, _ = python(*words, cwd=tmp_path, env={"PYTHONIOENCODING": "ascii"})
+    assert (code, out.split()[0]) == (0, r"books\u2192kitchen")
+
+
 def test_help_does_not_load_jax(tmp_path):
     code, out, err = python("-X", "importtime", "-m", "jaxsent", "--help", cwd=tmp_path)
     assert (code, "predict" in out, "jaxlib" in err) == (0, True, False)

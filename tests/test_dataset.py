@@ -19,7 +19,7 @@ def load(config=SAMPLE, **parts):
 
 
 def test_spellings_of_a_label_are_one_class():
-    spelled = from_lists("t", ["text"] * 7, ["Good", "good ", "good", "BAD", 10, "2.0", "10"])
+    spelled = from_lists("t", ["text"] * 7, ["Ｇood.", "good ", "good", "BAD", 10, "2.0", "10"])
     classes = labels.find_classes(spelled)
     assert classes == ["2.0", 10, "BAD", "good"]
     assert labels.encode(spelled, classes).tolist() == [3, 3, 3, 2, 1, 0, 1]

@@ -62,7 +62,10 @@ class Job:
         def whole() -> Generator[engine.Stage, engine.Result, Model]:
             summary, away = self.data.summary, 0.0
             rows = (f"{n:,} {part.replace('_', ' ')}" for part, n in summary["rows"].items() if n)
-            log.info("%s, %s: %s.", self.config.method, summary["protocol"], ", ".join(rows))
+            task = " to ".join(filter(None, (summary["source"], summary["target"])))
+            log.info(
+                "%s, %s, %s: %s.", self.config.method, task, summary["protocol"], ", ".join(rows)
+            )
             started = time.monotonic()
             training = self.method.train(self.config, self.data.training)
             result: Any = None

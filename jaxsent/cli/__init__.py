@@ -15,6 +15,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # TFDS and Orbax report routine events as warnings, and the Hub client reports every retry.
     for name in ("absl", "huggingface_hub"):
         logging.getLogger(name).addFilter(lambda record: record.levelno >= logging.ERROR)
+    # Tables and users' labels hold characters that a terminal's encoding may lack.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(arguments, prog_name="jaxsent")
     except (UserError, DivergedError, OSError) as error:

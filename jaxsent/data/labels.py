@@ -1,6 +1,7 @@
 """From labels as people write them to class numbers."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
@@ -15,7 +16,7 @@ MAX_CLASSES = 1000
 
 def _key(label: Label) -> tuple[bool, float | str]:
     """Equal for spellings of one class, such as Good and good, or 1 and 1.0. Numbers sort first."""
-    text = " ".join(str(label).casefold().split())
+    text = " ".join(unicodedata.normalize("NFKC", str(label)).casefold().split()).removesuffix(".")
     if re.fullmatch(r"[+-]?(0|[1-9]\d{0,14})([.,]0+|\.\d)?", text):
         return False, float(text.replace(",", "."))
     return True, text
