@@ -8,5 +8,6 @@ sweep:
     ACAN with plain means: {acan.match_classes: false}
     ACAN: acan
     HAN: hatn_source_only
+    HATN without reversal: {base: hatn, hatn.reversal: 0}
     HATN: hatn
-  compare: {ACAN with plain means: Baseline, ACAN: Baseline, HATN: HAN}
+  compare: {ACAN with plain means: Baseline, ACAN: Baseline, HATN: HATN without reversal}
