@@ -32,7 +32,7 @@ from jaxsent.engine.tracker import Tracker
 from jaxsent.errors import UserError
 from jaxsent.files import write_json
 
-_PARITY_STEPS, _PARITY_TOLERANCE, _WINDOWS = 5, 0.02, 3
+_PARITY_STEPS, _PARITY_TOLERANCE, _WINDOWS = 5, 0.01, 3
 # Each side of a sweep works through this many runs at a time: one of each pair.
 _TURN = 4
 
@@ -59,19 +59,30 @@ def _torch_device() -> str:
     return {"cpu": "cpu", "gpu": "cuda"}[jax.default_backend()]
 
 
-def parity(run: Run, side: str = "eager") -> float:
-    """After five steps, the largest gap between the sides' tensors, over the distance moved."""
+def parity(run: Run, side: str = "eager") -> tuple[float, float]:
+    """After five steps, the largest gap between the sides' tensors, over the distance moved.
+
+    Max-pooling under RMSprop amplifies rounding, so the second figure is a yardstick: the same gap
+    between the peer and itself, when its first embeddings differ by one part in a million.
+    """
     ((_, stack),) = _start([run])
-    first = _weights(stack)
-    peer = run.peer(first, _torch_device(), **PEERS[side])
-    steps = range(_PARITY_STEPS)
+    first, steps = _weights(stack), range(_PARITY_STEPS)
     with jax.default_matmul_precision("highest"):
         list(stack.advance([steps]))
-    for step in steps:
-        peer.step(step)
-    start, ours, theirs = _named(first), _named(_weights(stack)), peer.weights()
-    norm = np.linalg.norm
-    return max(float(norm(ours[n] - theirs[n]) / norm(ours[n] - start[n])) for n in ours)
+
+    def trained(weights: Any) -> dict[str, np.ndarray]:
+        peer = run.peer(weights, _torch_device(), **PEERS[side])
+        for step in steps:
+            peer.step(step)
+        return peer.weights()
+
+    start, theirs, norm = _named(first), trained(first), np.linalg.norm
+
+    def gap(other: dict[str, np.ndarray]) -> float:
+        return max(float(norm(other[n] - theirs[n]) / norm(theirs[n] - start[n])) for n in theirs)
+
+    nudged = first._replace(table=first.table * np.float32(1 + 1e-6))
+    return gap(_named(_weights(stack))), gap(trained(nudged))
 
 
 def parity_settings(method: str) -> dict[str, Any]:
@@ -150,7 +161,8 @@ def run_case(name: str, overrides: dict[str, Any], seconds: float) -> dict[str, 
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
             return process.submit(_measure, name, overrides, side, seconds).result()
 
-    if not (gap := measure("parity")) < _PARITY_TOLERANCE:
+    gap, yardstick = measure("parity")
+    if not gap < max(_PARITY_TOLERANCE, yardstick):
         raise SystemExit(
             f"{name}: the two sides' weights differ by {gap:.2g} of the distance moved."
         )
@@ -169,6 +181,7 @@ def run_case(name: str, overrides: dict[str, Any], seconds: float) -> dict[str, 
         "examples_per_second": rate * ours.pop("rows"),
         "tokens_per_second": rate * ours.pop("tokens"),
         "parity_gap": gap,
+        "parity_yardstick": yardstick,
         "sides": {"jaxsent": ours, **peers},
         "overrides": overrides,
         "hardware": hardware,

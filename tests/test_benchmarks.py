@@ -13,15 +13,15 @@ from tests.helpers import SAMPLE
 def test_the_peers_reach_the_same_weights(name, keys, change):
     pytest.importorskip("torch")
     (run,) = cases.CASES[name](SAMPLE | {"model.dim": 16} | keys | throughput.parity_settings(name))
-    assert throughput.parity(run) < 2e-3
-    assert throughput.parity(run, "eager, packed") < 2e-3
+    assert throughput.parity(run)[0] < 2e-3
+    assert throughput.parity(run, "eager, packed")[0] < 2e-3
 
     class Altered(cases.Run):
         def peer(self, *arguments, **options):
             return run.peer(*arguments, **options)
 
     wrong = dataclasses.replace(run.stage, inputs=run.stage.inputs._replace(**change))
-    assert throughput.parity(Altered(run.config, wrong, 0, run.task)) > 0.05
+    assert throughput.parity(Altered(run.config, wrong, 0, run.task))[0] > 0.05
 
 
 @pytest.mark.parametrize("page", tables.PAGES, ids=lambda page: page.name)
