@@ -41,10 +41,9 @@ SMALL = SAMPLE | {
 OTHER = {"seed": 1, "train.learning_rate": 0.003, "model.min_count": 3, "features.terms": 200}
 CONFIGS = [
     name
-    for method in methods.METHODS.entries()
-    for name in (method, f"{method}_paper")
-    if name in loading.shipped() and inspect.isgeneratorfunction(methods.get(method).train)
-]
+    for name in methods.METHODS.entries()
+    if name in loading.shipped() and inspect.isgeneratorfunction(methods.get(name).train)
+] + ["hatn_paper"]  # It has an optimiser of its own.
 
 pytestmark = pytest.mark.parametrize("name", CONFIGS)
 
