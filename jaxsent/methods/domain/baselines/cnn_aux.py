@@ -48,7 +48,8 @@ class CnnAuxConfig(Config):
 
 
 class CnnAux(Network, kw_only=True):
-    model: CnnConfig
+    filters: int
+    normalise: bool
     adversarial = False
 
     @nn.nowrap
@@ -57,7 +58,7 @@ class CnnAux(Network, kw_only=True):
 
     def encode(self, embedded: Array, batch: Batch, train: Perturbation | None) -> dict[str, Any]:
         return {
-            name: Cnn(self.model.filters, self.dtype, self.model.normalise, name=name)(
+            name: Cnn(self.filters, self.dtype, self.normalise, name=name)(
                 embedded, batch.text, len(batch.identity), hide=name == NP_NET
             )
             for name in self.networks
@@ -99,13 +100,17 @@ def train(config: CnnAuxConfig, data: TrainingData) -> Training:
     lexicon = build_lexicon(config.model, pools.corpus, config.seed)
     windows = Windows(config.model, lexicon.tokenizer, pools.corpus)
     dtype, networks = engine.compute_dtype(config.engine), (P_NET, NP_NET) if adapt else (P_NET,)
-    network = CnnAux(networks, classes, dtype, model=config.model)
+    network = CnnAux(
+        networks, classes, dtype, filters=config.model.filters, normalise=config.model.normalise
+    )
     phase = Phase("cnn_aux", config.train, options, pools, lexicon, windows, network, pivots, adapt)
     return (yield from phase.alone(data))
 
 
 def load(config: CnnAuxConfig, saved: Saved) -> SavedReader:
-    build = functools.partial(CnnAux, model=config.model)
+    build = functools.partial(
+        CnnAux, filters=config.model.filters, normalise=config.model.normalise
+    )
     return SavedReader(saved, build, functools.partial(Windows, config.model))
 
 
