@@ -8,6 +8,10 @@ class UserError(ValueError):
     """A mistake in a file, key or argument. The message names it and the remedy."""
 
 
+class MismatchError(UserError):
+    """Settings that are each valid and do not go together. A sweep's grid skips such a run."""
+
+
 class DivergedError(FloatingPointError):
     """Training produced a value that is not finite."""
 

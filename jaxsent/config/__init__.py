@@ -1,5 +1,12 @@
 """Typed settings: the sections that all methods share, and how YAML fills them."""
 
-from jaxsent.config.schema import Config, DataConfig, EngineConfig, TrainConfig, setting
+from jaxsent.config.schema import (
+    AspectDataConfig,
+    Config,
+    DataConfig,
+    EngineConfig,
+    TrainConfig,
+    setting,
+)
 
-__all__ = ["Config", "DataConfig", "EngineConfig", "TrainConfig", "setting"]
+__all__ = ["AspectDataConfig", "Config", "DataConfig", "EngineConfig", "TrainConfig", "setting"]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 FOLDS = 5
+_NOT_FOR_ASPECTS = "For cross-domain methods only."
 
 
 def setting(
@@ -47,6 +48,27 @@ class DataConfig:
     test_fold: bool = setting(False, "Test on that fold of the test rows, not on them all.")
     in_domain: bool = setting(False, "The ceiling: test on that fold, and train on the other four.")
     drop_overlap: bool = setting(True, "Drop training rows that are also in dev or test.")
+
+
+@dataclass(frozen=True)
+class AspectDataConfig(DataConfig):
+    name: str | None = setting(None, "A built-in data set, such as semeval14_restaurants.")
+    source: str | None = setting(None, _NOT_FOR_ASPECTS)
+    target: str | None = setting(None, "Another built-in data set to test on; null is the same.")
+    unlabelled: str | None = setting(None, _NOT_FOR_ASPECTS)
+    fold: int | None = setting(
+        None, "Which of five folds of the reviews is dev, from 0.", least=0, below=FOLDS
+    )
+    test_fold: bool = setting(False, _NOT_FOR_ASPECTS)
+    in_domain: bool = setting(False, _NOT_FOR_ASPECTS)
+    aspect: str | None = setting(None, "The column of terms or categories; null finds it.")
+    category: str | None = setting(None, "A column of categories beside one of terms.")
+    aspects: Literal["terms", "categories", "both", "auto"] = setting(
+        "auto", "What to learn from; auto is categories if every opinion has one, else terms."
+    )
+    polarities: Literal["binary", "3-way", "4-way"] = setting(
+        "3-way", "3-way drops the label conflict, and binary drops neutral too."
+    )
 
 
 @dataclass(frozen=True)

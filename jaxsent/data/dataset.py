@@ -43,8 +43,10 @@ class TrainingData:
 
 @dataclass(frozen=True)
 class Dataset:
-    training: TrainingData
-    test: Labelled | None
+    training: Any
+    """`TrainingData`, or its like for another task."""
+    test: Any
+    """Gold data of the same type as `training.dev`, or None."""
     summary: dict[str, Any]
     """The protocol, and the sizes, overlap and hashes of the splits."""
 

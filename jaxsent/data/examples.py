@@ -85,7 +85,7 @@ def from_table(
 ) -> Examples:
     """Several text columns are joined with line breaks, which end a sentence."""
     columns = [table.find("text", name) for name in as_names(text)] or [table.find("text")]
-    texts = ["\n".join(filter(None, (_text(row[c]) for c in columns))) for row in table.rows]
+    texts = ["\n".join(filter(None, (as_text(row[c]) for c in columns))) for row in table.rows]
     if not labelled:
         return Examples(texts, [None] * len(texts), table.name, table.lines)
     column = table.find("label", label)
@@ -96,16 +96,16 @@ def from_table(
 
 
 def from_lists(name: str, texts: Iterable[Any], labels: Iterable[Any] | None = None) -> Examples:
-    texts = [_text(text) for text in _as_list(name, texts)]
+    texts = [as_text(text) for text in as_list(name, texts)]
     if labels is None:
         return Examples(texts, [None] * len(texts), name)
-    labels = [_label(label, name) for label in _as_list(f"The labels of {name}", labels)]
+    labels = [_label(label, name) for label in as_list(f"The labels of {name}", labels)]
     if len(labels) != len(texts):
         raise UserError(f"{name} has {len(texts)} texts but {len(labels)} labels.")
     return Examples(texts, labels, name)
 
 
-def _as_list(name: str, values: Any) -> list[Any]:
+def as_list(name: str, values: Any) -> list[Any]:
     # A string, mapping or data frame would iterate too, over letters, keys or column names.
     flat = isinstance(values, Iterable) and len(getattr(values, "shape", [0])) == 1
     if not flat or isinstance(values, str | bytes | Mapping):
@@ -119,7 +119,7 @@ def _missing(value: Any) -> bool:
     return value is None or (isinstance(value, float) and value != value) or repr(value) == "<NA>"
 
 
-def _text(value: Any) -> str:
+def as_text(value: Any) -> str:
     if isinstance(value, str):
         return value
     if _missing(value):

@@ -14,7 +14,7 @@ from jaxsent.errors import UserError
 MAX_CLASSES = 1000
 
 
-def _key(label: Label) -> tuple[bool, float | str]:
+def class_key(label: Label) -> tuple[bool, float | str]:
     """Equal for spellings of one class, such as Good and good, or 1 and 1.0. Numbers sort first."""
     text = " ".join(unicodedata.normalize("NFKC", str(label)).casefold().split()).removesuffix(".")
     if re.fullmatch(r"[+-]?(0|[1-9]\d{0,14})([.,]0+|\.\d)?", text):
@@ -27,7 +27,7 @@ def find_classes(examples: Examples) -> list[Label]:
     spellings: defaultdict[tuple[bool, float | str], Counter[Label]] = defaultdict(Counter)
     for label in examples.labels:
         if label is not None:
-            spellings[_key(label)][label] += 1
+            spellings[class_key(label)][label] += 1
     classes = [spellings[key].most_common(1)[0][0] for key in sorted(spellings)]
     if len(classes) < 2:
         raise UserError(
@@ -44,10 +44,10 @@ def find_classes(examples: Examples) -> list[Label]:
 
 
 def encode(examples: Examples, classes: Sequence[Label]) -> Int[np.ndarray, " rows"]:
-    numbers = {_key(label): number for number, label in enumerate(classes)}
+    numbers = {class_key(label): number for number, label in enumerate(classes)}
     encoded = np.zeros(len(examples), np.int32)
     for row, label in enumerate(examples.labels):
-        if label is None or (number := numbers.get(_key(label))) is None:
+        if label is None or (number := numbers.get(class_key(label))) is None:
             raise UserError(
                 f"{examples.where(row)} has the label {label!r}, which is not among the training "
                 f"labels ({', '.join(map(repr, classes[:20]))}). Correct it, or leave it blank."

@@ -11,7 +11,7 @@ from jaxsent.data.examples import Examples, Label
 from jaxsent.errors import UserError
 
 log = logging.getLogger(__name__)
-_MAX_DEV_ROWS = 5000
+MAX_DEV_ROWS = 5000
 _NOT_WORDS = re.compile(r"[\W_]+")
 
 
@@ -23,7 +23,7 @@ def hold_out(train: Examples, classes: list[Label], share: float) -> tuple[Examp
     """Hold out a share of each class's distinct texts. Every seed gets the same split."""
     rng = np.random.default_rng(0)
     numbers = labels.encode(train, classes)
-    share = min(share, _MAX_DEV_ROWS / len(train))
+    share = min(share, MAX_DEV_ROWS / len(train))
     held: set[int] = set()
     for number in range(len(classes)):
         rows = np.flatnonzero(numbers == number).tolist()

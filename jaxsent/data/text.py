@@ -23,14 +23,20 @@ _TOKEN = regex.compile(
     """,
     regex.VERBOSE | regex.VERSION1,
 )
+# A target can end at a comma or before a possessive, so models of spans read those too.
+_TOKEN_OR_MARK = regex.compile(
+    r"[\w--\p{Han}]++(?=['’][sS]\b) | (?<=\w)['’][sS]\b |" + _TOKEN.pattern + r"| [\p{P}\p{S}]", _TOKEN.flags
+)
+_CLOSERS = regex.compile(r"""[\p{Pe}\p{Pf}]*(?:["']+(?!\w))?""")
 
 
-def _read(token: str) -> tuple[str, bool]:
+def _read(token: str, marks: bool) -> tuple[str, bool]:
     """The word that a token stands for ("" for none), and whether it ends a sentence."""
     if token[0] in _STOPS:
-        marks = unicodedata.normalize("NFKC", token)
-        return "!" if "!" in marks else "?" if "?" in marks else "", True
-    if token[0] in "&<":
+        stops = unicodedata.normalize("NFKC", token)
+        plain = "." if marks and stops.strip() else ""
+        return "!" if "!" in stops else "?" if "?" in stops else plain, True
+    if token[0] in "&<" and len(token) > 1:
         return "", token[0] == "<"
     return unicodedata.normalize("NFC", token).lower().replace("’", "'").rstrip("."), False
 
@@ -47,6 +53,8 @@ class Corpus:
     """Sentence i is `tokens[sentence_starts[i]:sentence_starts[i + 1]]`, and is never empty."""
     text_starts: Int[np.ndarray, " texts_plus_one"]
     """The same bounds for each text."""
+    capital: Bool[np.ndarray, " tokens"]
+    """Whether each running word began with a capital."""
 
     def __len__(self) -> int:
         return len(self.text_starts) - 1
@@ -64,27 +72,39 @@ class Corpus:
         return np.bincount(chosen, minlength=len(self.words))
 
 
-def split(texts: Sequence[str]) -> Corpus:
-    """Split texts. Python touches each distinct token once, and NumPy does the rest."""
+def split(texts: Sequence[str], marks: bool = False) -> Corpus:
+    """Split texts. With `marks`, all punctuation counts as words.
+
+    Python touches each distinct token once, and NumPy does the rest.
+    """
+    pattern = _TOKEN_OR_MARK if marks else _TOKEN
     spellings: defaultdict[str, int] = defaultdict(itertools.count().__next__)
-    found = [list(map(spellings.__getitem__, _TOKEN.findall(text))) for text in texts]
+    found = [list(map(spellings.__getitem__, pattern.findall(text))) for text in texts]
     bounds = starts(np.fromiter(map(len, found), int, len(found)))
     raw = np.fromiter(itertools.chain.from_iterable(found), np.int32, bounds[-1])
 
     words: defaultdict[str, int] = defaultdict(itertools.count().__next__)
-    readings = [_read(spelling) for spelling in spellings]
+    readings = [_read(spelling, marks) for spelling in spellings]
     tokens = np.array([words[word] if word else -1 for word, _ in readings], np.int32)[raw]
     opens = np.zeros(len(raw) + 1, bool)
     opens[1:] = np.array([ends for _, ends in readings], bool)[raw]
     opens[bounds] = True
 
     kept = starts(tokens >= 0)
-    return Corpus(list(words), tokens[tokens >= 0], np.unique(kept[opens]), kept[bounds])
+    capital = np.array([spelling[0].isupper() for spelling in spellings], bool)[raw[tokens >= 0]]
+    return Corpus(list(words), tokens[tokens >= 0], np.unique(kept[opens]), kept[bounds], capital)
 
 
-def offsets(text: str) -> list[tuple[int, int]]:
+def offsets(text: str, marks: bool = False) -> list[tuple[int, int]]:
     """The character span of each word that `split` finds in `text`."""
-    return [match.span() for match in _TOKEN.finditer(text) if _read(match[0])[0]]
+    found = (_TOKEN_OR_MARK if marks else _TOKEN).finditer(text)
+    return [m.span() for m in found if m[0].isalnum() or _read(m[0], marks)[0]]
+
+
+def sentence_ends(text: str) -> list[int]:
+    """The position after each run of stops, with any closing quotes and brackets."""
+    stops = (m for m in _TOKEN.finditer(text) if not m[0].isalnum() and _read(m[0], False)[1])
+    return [_CLOSERS.match(text, stop.end()).end() for stop in stops]  # type: ignore[union-attr]
 
 
 def starts(lengths: np.ndarray) -> Int[np.ndarray, " bounds"]:

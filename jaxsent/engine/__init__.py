@@ -2,7 +2,7 @@
 
 from jaxsent.engine.devices import compute_dtype, use_compilation_cache
 from jaxsent.engine.driver import Run, train
-from jaxsent.engine.inference import map_rows
+from jaxsent.engine.inference import map_batches, map_rows
 from jaxsent.engine.stage import Metrics, Program, Result, Schedule, Stage
 
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "Schedule",
     "Stage",
     "compute_dtype",
+    "map_batches",
     "map_rows",
     "train",
     "use_compilation_cache",

@@ -1,6 +1,6 @@
 """Applying a compiled function to any number of rows, with few distinct shapes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import jax
@@ -13,32 +13,49 @@ from jaxsent.engine import feeding
 _BATCH_SIZE, _SMALL_BATCH_SIZE, _LEAST_CAPACITY = 256, 32, 256
 
 
-def map_rows(
+def map_batches(
     function: Callable[[Any, Any], Any],
     weights: Any,
     collate: Callable[[Rows], Any],
     rows: Int[np.ndarray, " rows"],
-) -> Any:
-    """Concatenate `function(weights, batch)` over batches of `rows`, of which there must be some.
+    least: Mapping[str, int] | None = None,
+) -> Iterator[tuple[Int[np.ndarray, " batch"], Any]]:
+    """Each batch of `rows`, with `function(weights, batch)` as padded NumPy arrays.
 
-    A batch has no axis of shards, and every array that `function` returns has one of rows first.
+    A batch has no axis of shards. `least` gives the first capacity of axes that are seldom long.
     Products are exact in float32, so that a model's answers are the same on any device.
     """
     weights = jax.device_put(weights)
     size = _BATCH_SIZE if len(rows) > _SMALL_BATCH_SIZE else _SMALL_BATCH_SIZE
     capacities: feeding.Capacities = {}
-    outputs: list[Any] = []
+    waiting = None
     for start in range(0, len(rows), size):
-        batch = collate(deal(rows[start : start + size], size)[0])
+        batch = collate(deal(own := rows[start : start + size], size)[0])
         needed = feeding.sizes(batch)
         # Capacities only rise, and all at once, which bounds the number of compilations.
         if any(need > capacities.get(axis, -1) for axis, need in needed.items()):
+            floors = {**(least or {}), **capacities}
             capacities = {
-                axis: max(round_up(need * 9 // 8, 2), capacities.get(axis, _LEAST_CAPACITY))
+                axis: max(round_up(need * 9 // 8, 2), floors.get(axis, _LEAST_CAPACITY))
                 for axis, need in needed.items()
             }
         with jax.default_matmul_precision("highest"):
             output = function(weights, feeding.stack([batch], (), capacities))
         # Fetching the batch before this one lets the host collate while the device works.
-        outputs[-1:] = [*jax.device_get(outputs[-1:]), output]
+        if waiting:
+            yield jax.device_get(waiting)
+        waiting = own, output
+    if waiting:
+        yield jax.device_get(waiting)
+
+
+def map_rows(
+    function: Callable[[Any, Any], Any],
+    weights: Any,
+    collate: Callable[[Rows], Any],
+    rows: Int[np.ndarray, " rows"],
+    least: Mapping[str, int] | None = None,
+) -> Any:
+    """Concatenate `map_batches`, given some `rows` and outputs that have an axis of rows first."""
+    outputs = [output for _, output in map_batches(function, weights, collate, rows, least)]
     return jax.tree.map(lambda *parts: np.concatenate(parts)[: len(rows)], *outputs)

@@ -9,8 +9,11 @@ METHODS = Registry(
     "method",
     "jaxsent.methods",
     {
+        "absa": "jaxsent.methods.aspect.absa:METHOD",
         "acan": "jaxsent.methods.domain.acan:METHOD",
         "amn": "jaxsent.methods.domain.baselines.amn:METHOD",
+        "aspect_svm": "jaxsent.methods.aspect.svm:METHOD",
+        "atae_lstm": "jaxsent.methods.aspect.lstm:METHOD",
         "cnn_aux": "jaxsent.methods.domain.baselines.cnn_aux:METHOD",
         "dann": "jaxsent.methods.domain.baselines.dann:METHOD",
         "hatn": "jaxsent.methods.domain.hatn:METHOD",

@@ -23,10 +23,14 @@ logging.getLogger("absl").addFilter(lambda record: "Variant folder" not in str(r
 POLARITIES = ("negative", "positive")
 
 
+def pinned(name: str) -> bytes:
+    pins = json.loads(Path(__file__).with_name("pins.json").read_bytes())
+    return downloads.fetch(downloads.Pin(name, **pins[name]))
+
+
 def lines(name: str) -> list[str]:
     """The lines of a pinned file. Reviews hold control bytes, so only a line feed ends one."""
-    pins = json.loads(Path(__file__).with_name("pins.json").read_bytes())
-    text = downloads.fetch(downloads.Pin(name, **pins[name])).decode(errors="replace")
+    text = pinned(name).decode(errors="replace")
     return [line for line in text.split("\n") if line.strip()]
 
 
@@ -46,7 +50,7 @@ def records(reviews: Iterable[tuple[int, str, int]]) -> Iterator[tuple[int, dict
         yield position, {"text": text, "label": label, "position": position}
 
 
-def read(builder_class: Any, config: str, *splits: str) -> Examples:
+def prepared(builder_class: Any, config: str, *splits: str) -> list[dict[str, Any]]:
     """Prepare a builder's config on first use, and read splits of it in their original order."""
     folder = cache_folder("datasets")
     folder.mkdir(parents=True, exist_ok=True)
@@ -61,9 +65,13 @@ def read(builder_class: Any, config: str, *splits: str) -> Examples:
     for split in splits:
         source = builder.as_data_source(split=split)
         rows += source.__getitems__(range(len(source)))
-    rows.sort(key=lambda row: row["position"])
+    return sorted(rows, key=lambda row: row["position"])
+
+
+def read(builder_class: Any, config: str, *splits: str) -> Examples:
+    rows = prepared(builder_class, config, *splits)
     return Examples(
         [row["text"].decode() for row in rows],
         [POLARITIES[row["label"]] if row["label"] >= 0 else None for row in rows],
-        f"{builder.name}/{config}",
+        f"{builder_class.name}/{config}",
     )

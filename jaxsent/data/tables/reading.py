@@ -17,17 +17,21 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _OTHER_FORMATS = {".xlsx", ".xls", ".ods", ".parquet", ".json", ".xml", ".gz", ".zip", ".xz"}
 
 
+def read_bytes(path: Path) -> bytes:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise UserError(f"{path} is over the limit of {MAX_BYTES >> 30} GiB. Split it.")
+        return path.read_bytes()
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+
+
 def read(path: str | Path, names: Sequence[str] = ()) -> Table:
     """Read a file. `names` are columns that the user asked for, which help find the header."""
     import charset_normalizer
 
     path = Path(path).expanduser()
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise UserError(f"{path} is over the limit of {MAX_BYTES >> 30} GiB. Split it.")
-        data = path.read_bytes()
-    except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    data = read_bytes(path)
     if path.suffix.lower() in _OTHER_FORMATS:
         raise UserError(f"{path}: {path.suffix} files are not supported. Save it as CSV or JSONL.")
     readings = charset_normalizer.from_bytes(

@@ -16,6 +16,12 @@ EVIDENT = {
     },
     "label": {"label", "labels", "sentiment", "polarity", "class", "rating", "stars", "score"},
 }
+_OPTIONAL = {
+    "aspect": {"aspect", "aspects", "term", "aspectterm", "target"},
+    "category": {"category", "aspectcategory"},
+    "start": {"start", "from"},
+    "end": {"end", "to"},
+}
 
 
 def plain(name: str) -> str:
@@ -46,7 +52,7 @@ class Table:
     def find(self, role: str, name: str | None = None) -> int:
         """The position of the column called `name`, or else of the evident one for `role`."""
         names = [plain(column) for column in self.columns]
-        wanted = {plain(name)} if name else {role} if role in names else EVIDENT[role]
+        wanted = {plain(name)} if name else {role} if role in names else (EVIDENT | _OPTIONAL)[role]
         found = [index for index, column in enumerate(names) if column in wanted]
         if name and len(found) > 1:
             found = [index for index in found if self.columns[index] == name] or found
@@ -61,6 +67,16 @@ class Table:
             f"{self.name} has {problem}. Its header has: {', '.join(repr(c[:40]) for c in shown)}. "
             f"Name one with data.{role}=NAME in train, or --{role} NAME in other commands."
         )
+
+    def cells(self, role: str, name: str | None = None) -> list[Any] | None:
+        """The column that `find` gives, or None if there is no name and no evident one."""
+        if not name and _OPTIONAL[role].isdisjoint(map(plain, self.columns)):
+            return None
+        column = self.find(role, name)
+        return [row[column] for row in self.rows]
+
+    def take(self, rows: Sequence[int]) -> "Table":
+        return replace(self, rows=[self.rows[r] for r in rows], lines=[self.lines[r] for r in rows])
 
     def with_fields(self, records: Sequence[Mapping[str, Any]]) -> "Table":
         """Append a column for each field. A name that is taken gets _2, _3 and so on."""

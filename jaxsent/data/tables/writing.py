@@ -15,9 +15,11 @@ _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 _NUMBER = re.compile(r"\s*[+-]?[\d.,]*([eE][+-]?\d+)?%?\s*")
 
 
-def check_destination(path: Path, source: Path) -> None:
-    if path.suffix.lower() not in (".csv", ".tsv", *JSON_LINES) or path.is_dir():
-        raise UserError(f"Cannot write {path}. Give a file name that ends in .csv, .tsv or .jsonl.")
+def check_destination(path: Path, source: Path, others: tuple[str, ...] = ()) -> None:
+    """`others` are further suffixes that the caller can write."""
+    if path.suffix.lower() not in (".csv", ".tsv", *JSON_LINES, *others) or path.is_dir():
+        kinds = ", ".join([".csv", ".tsv", *others])
+        raise UserError(f"Cannot write {path}. Give a file name that ends in {kinds} or .jsonl.")
     if path.exists() and source.exists() and path.samefile(source):
         raise UserError(f"{path} is the input file. Give --out another name.")
 

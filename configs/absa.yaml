@@ -1,0 +1,4 @@
+# Finds categories and terms in reviews and judges them, with a BiLSTM: every SemEval task.
+method: absa
+data: {name: semeval16_restaurants, aspects: both, polarities: 4-way}
+train: {batch_size: 32, epochs: 30, min_steps: 400, learning_rate: 0.003}

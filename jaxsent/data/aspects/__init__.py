@@ -1,0 +1,1 @@
+"""Reviews with opinions on aspects: their files, splits and passages."""

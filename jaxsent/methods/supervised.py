@@ -1,0 +1,145 @@
+"""One update a step on labelled rows, for any network that states its own losses."""
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jaxtyping import Array, Float, Int, PRNGKeyArray, Scalar
+
+from jaxsent import engine
+from jaxsent.config import TrainConfig, setting
+from jaxsent.data.batching import Ragged, Rows, Stream
+from jaxsent.encoders.recurrent import Noise
+from jaxsent.nn import updates
+from jaxsent.nn.adagrad import Adagrad
+from jaxsent.nn.mapping import map_leading
+from jaxsent.nn.updates import Optimizer, SparseAdam, Weights
+
+Terms = dict[str, tuple[Scalar, Scalar]]
+"""Sums and counts over one shard. Those whose names end in "loss" are minimised."""
+
+
+@dataclass(frozen=True)
+class SupervisedConfig(TrainConfig):
+    optimizer: Literal["adam", "adagrad"] = setting(
+        "adam", "Adam with plain SGD on the embeddings, or AdaGrad on both."
+    )
+    learning_rate: float = setting(0.002, "The rate for the network.", least=0)
+    embedding_rate: float = setting(0.0, "The rate for the embeddings.", least=0)
+    momentum: float = setting(0.0, "Momentum on AdaGrad's steps.", least=0, below=1)
+    clip: float = setting(5.0, "The largest norm of a tensor's gradient, for Adam.", least=1e-6)
+    summed: bool = setting(False, "Sum the loss over the batch, in place of its mean.")
+    l2: float = setting(0.0, "The weight of the network's squared norm in the loss.", least=0)
+    averaging: float = setting(
+        0.99, "The decay of a moving average of the network, which predicts.", least=0, below=1
+    )
+    dropout: float = setting(0.3, "Dropout before the output layers.", least=0, below=1)
+    vector_dropout: float = setting(0.3, "Dropout within word vectors.", least=0, below=1)
+    word_dropout: float = setting(0.05, "The share of words blanked in a step.", least=0, below=1)
+    rare_dropout: float = setting(
+        0.0, "A word used n times is blanked with this chance over n, besides.", least=0, below=1
+    )
+
+
+class Inputs(NamedTuple):
+    """One run's first embeddings and settings."""
+
+    table: Any
+    learning_rate: float
+    embedding_rate: float
+    l2: float
+    averaging: float
+    dropout: float
+    vector_dropout: float
+    word_dropout: float
+    rare_dropout: float
+
+
+class State(NamedTuple):
+    weights: Weights
+    optimizer: Any
+    step: Scalar
+    average: Any
+
+
+@dataclass(frozen=True)
+class Supervised:
+    network: Any
+    """A Flax module with `example()`, which gives a batch, and `terms(embedded, batch, noise)`.
+
+    A batch has the embedding rows in use as `text.ids`."""
+    optimizer: Optimizer
+    summed: bool
+    penalised: bool
+
+    def init(self, inputs: Inputs, key: PRNGKeyArray) -> State:
+        given = inputs.table[:1], self.network.example(), None
+        params = self.network.init(key, *given, method="terms")["params"]
+        weights = Weights(params, inputs.table)
+        return State(weights, self.optimizer.init(weights), jnp.zeros((), int), params)
+
+    def weights(self, state: State, inputs: Inputs) -> Weights:
+        return state.weights._replace(network=state.average)
+
+    def objective(
+        self,
+        params: Any,
+        embedded: Float[Array, "shards distinct width"],
+        batch: Any,
+        inputs: Inputs,
+        key: PRNGKeyArray,
+    ) -> tuple[Scalar, engine.Metrics]:
+        noise = Noise(key, *(getattr(inputs, name) for name in Noise._fields[1:]))
+
+        def shard(embedded: Array, batch: Any) -> Terms:
+            return self.network.apply({"params": params}, embedded, batch, noise, method="terms")
+
+        terms = jax.tree.map(jnp.sum, map_leading(shard)(embedded, batch))
+        means = {name: total / jnp.maximum(count, 1) for name, (total, count) in terms.items()}
+        parts = [terms[n][0] if self.summed else means[n] for n in terms if n.endswith("loss")]
+        if self.penalised:
+            parts.append(inputs.l2 * optax.tree.norm(params, squared=True))
+        return jnp.sum(jnp.array(parts)), means
+
+    def step(
+        self, state: State, inputs: Inputs, batch: Any, key: PRNGKeyArray
+    ) -> tuple[State, engine.Metrics]:
+        def objective(params: Any, embedded: Array) -> tuple[Scalar, engine.Metrics]:
+            return self.objective(params, embedded, batch, inputs, key)
+
+        found, metrics = updates.gradients(objective, state.weights, batch.text.ids)
+        rates = inputs.learning_rate, inputs.embedding_rate
+        weights, optimizer = self.optimizer.update(state.weights, state.optimizer, found, rates, key)
+        average = updates.average(state.average, weights.network, inputs.averaging, state.step)
+        return State(weights, optimizer, state.step + 1, average), metrics
+
+
+def stage(
+    name: str,
+    config: SupervisedConfig,
+    network: Any,
+    table: Float[np.ndarray, "vocabulary width"],
+    lengths: Int[np.ndarray, " rows"],
+    collate: Callable[[Rows], Any],
+    score: Callable[[Weights], dict[str, float]],
+    select: str | None,
+) -> engine.Stage:
+    """Train `network` on rows that have these `lengths`."""
+    rule = SparseAdam(config.clip) if config.optimizer == "adam" else Adagrad(config.momentum)
+    settings = dataclasses.asdict(config) | {"table": Ragged(table, ("vocabulary",))}
+    even, replace = config.sampling == "even", config.sampling == "replace"
+    return engine.Stage(
+        name=name,
+        program=Supervised(network, rule, config.summed, config.l2 > 0),
+        inputs=Inputs(**{key: settings[key] for key in Inputs._fields}),
+        streams={"labelled": Stream(len(lengths), config.batch_size, lengths if even else None, replace)},
+        collate=lambda drawn: collate(drawn["labelled"]),
+        schedule=engine.Schedule.of(config, len(lengths)),
+        score=score,
+        select=select,
+    )
