@@ -10,6 +10,8 @@ import numpy as np
 
 from jaxsent import api, engine
 from jaxsent.data import dataset
+from jaxsent.data.aspects import dataset as aspect_dataset
+from jaxsent.methods.aspect import lstm
 from jaxsent.methods.domain import hatn
 from jaxsent.methods.domain.acan.stages import Task
 
@@ -50,7 +52,7 @@ class Run:
         return module.Peer(self.task, self.stage, self.config.seed, weights, device, **options)
 
 
-_load = functools.cache(dataset.load)
+_load, _load_aspects = functools.cache(dataset.load), functools.cache(aspect_dataset.load)
 
 
 def _resolve(name: str, overrides: Mapping[str, Any]) -> Any:
@@ -92,9 +94,36 @@ def sweep(overrides: Mapping[str, Any]) -> list[Run]:
     ]
 
 
-CASES: dict[str, Callable[[Mapping[str, Any]], list[Run]]] = {
-    "hatn": hatn_joint,
-    "hatn_20_sentences": hatn_20_sentences,
-    "acan": acan,
-    "sweep": sweep,
+def atae_lstm(overrides: Mapping[str, Any]) -> list[Run]:
+    """Restaurant terms."""
+    config = _resolve("atae_lstm", overrides)
+    stage, _, questions = lstm.prepare(config, _load_aspects(config.data).training)
+    return [Run(config, stage, float(questions.sequences.lengths.mean()), (config, questions))]
+
+
+def atae_sweep(overrides: Mapping[str, Any]) -> list[Run]:
+    """The same with 32 seeds. The peer takes them in turn."""
+    return [atae_lstm({"seed": seed, **overrides})[0] for seed in range(_SWEEP_RUNS)]
+
+
+@dataclass(frozen=True)
+class Case:
+    runs: Callable[[Mapping[str, Any]], list[Run]]
+    noise: tuple[str, ...]
+    """The keys of the rates that a parity check sets to zero."""
+    rivals: tuple[str, ...] = ("eager", "compiled")
+    """The peers that a researcher would write. The ratio is over the fastest."""
+    sides: tuple[str, ...] = tuple(PEERS)
+
+
+_HATN, _ACAN = ((f"{name}.dropout", f"{name}.word_dropout") for name in ("hatn", "acan"))
+_ATAE = tuple(f"train.{kind}dropout" for kind in ("", "word_", "vector_"))
+CASES = {
+    "hatn": Case(hatn_joint, _HATN),
+    "hatn_20_sentences": Case(hatn_20_sentences, _HATN),
+    "acan": Case(acan, _ACAN),
+    "sweep": Case(sweep, _ACAN, sides=("eager", "compiled")),
+    # Packing an LSTM's input is common practice, so those peers count.
+    "atae_lstm": Case(atae_lstm, _ATAE, rivals=tuple(PEERS)),
+    "atae_sweep": Case(atae_sweep, _ATAE, rivals=tuple(PEERS)),
 }

@@ -1,7 +1,7 @@
 """Rewrite the docs' tables from `benchmarks/results/`: `python -m benchmarks.tables`.
 
 A page marks a table with `<!-- results: FILE -->` and `<!-- end -->`. FILE is a sweep's
-`results.csv` under another name, or the throughput benchmark's JSON.
+`results.csv` under another name, or the throughput benchmark's JSON. `FILE A,B` shows those scores.
 """
 
 import csv
@@ -15,7 +15,7 @@ from jaxsent.report import sweep_tables
 
 RESULTS = Path(__file__).with_name("results")
 PAGES = sorted((RESULTS.parents[1] / "docs").glob("*.md"))
-_MARKED = re.compile(r"(<!-- results: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
+_MARKED = re.compile(r"(<!-- results: (\S+)(?: ([\w,]+))? -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
 def _throughput(path: Path) -> str:
@@ -33,16 +33,20 @@ def _throughput(path: Path) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _table(path: Path) -> str:
+def _table(path: Path, metrics: str | None) -> str:
     if path.suffix == ".json":
         return _throughput(path)
     with path.open(encoding="utf-8", newline="") as file:
-        return sweep_tables.markdown(comparison.summarise(list(csv.DictReader(file))))
+        rows = list(csv.DictReader(file))
+    names = (metrics or "accuracy").split(",")
+    return sweep_tables.markdown(*(comparison.summarise(rows, name) for name in names))
 
 
 def rewritten(page: Path) -> str:
     text = page.read_text(encoding="utf-8")
-    return _MARKED.sub(lambda found: f"{found[1]}{_table(RESULTS / found[2])}{found[3]}", text)
+    return _MARKED.sub(
+        lambda found: f"{found[1]}{_table(RESULTS / found[2], found[3])}{found[4]}", text
+    )
 
 
 if __name__ == "__main__":

@@ -85,10 +85,10 @@ def parity(run: Run, side: str = "eager") -> tuple[float, float]:
     return gap(_named(_weights(stack))), gap(trained(nudged))
 
 
-def parity_settings(method: str) -> dict[str, Any]:
+def parity_settings(case: str) -> dict[str, Any]:
     """Evaluating after every step moves the schedules. The two sides cannot share their noise."""
     brief = {"train.epochs": 0, "train.min_steps": 8, "train.evaluations": 8}
-    quiet = {f"{method}.dropout": 0, f"{method}.word_dropout": 0}
+    quiet = dict.fromkeys(CASES[case].noise, 0)
     return brief | quiet | {"engine.precision": "float32"}
 
 
@@ -148,10 +148,9 @@ def _time_peer(runs: list[Run], side: str, seconds: float) -> dict[str, Any]:
 
 def _measure(name: str, overrides: dict[str, Any], side: str, seconds: float) -> Any:
     if side == "parity":
-        method = "hatn" if name.startswith("hatn") else "acan"
-        return parity(CASES[name](overrides | parity_settings(method))[0])
+        return parity(CASES[name].runs(overrides | parity_settings(name))[0])
     # Evaluations as far apart as in the shipped schedules, and enough that no side runs out.
-    runs = CASES[name](overrides | {"train.min_steps": 2**17, "train.evaluations": 2**12})
+    runs = CASES[name].runs(overrides | {"train.min_steps": 2**17, "train.evaluations": 2**12})
     return _time_jaxsent(runs, seconds) if side == "jaxsent" else _time_peer(runs, side, seconds)
 
 
@@ -166,11 +165,10 @@ def run_case(name: str, overrides: dict[str, Any], seconds: float) -> dict[str, 
         raise SystemExit(
             f"{name}: the two sides' weights differ by {gap:.2g} of the distance moved."
         )
-    sides = [side for side in PEERS if name != "sweep" or not PEERS[side]["packed"]]
-    ours, peers = measure("jaxsent"), {side: measure(side) for side in sides}
+    ours, peers = measure("jaxsent"), {side: measure(side) for side in CASES[name].sides}
     rate = ours["steps_per_second"]
     ratios = {side: rate / timing["steps_per_second"] for side, timing in peers.items()}
-    best = min((side for side in peers if not PEERS[side]["packed"]), key=ratios.__getitem__)
+    best = min(CASES[name].rivals, key=ratios.__getitem__)
     hardware, versions = ours.pop("hardware"), ours.pop("versions")
     return {
         "case": name,

@@ -11,6 +11,8 @@ import pytest
 
 from jaxsent import cli
 from jaxsent.data import builtin
+from jaxsent.data.aspects import semeval_xml
+from jaxsent.data.aspects.opinions import Annotations, Opinion, Review, Sentence
 
 ROOT = Path(__file__).parents[1]
 SAMPLE = {"data.name": "sample", "data.source": "hotels", "data.target": "gadgets"}
@@ -21,6 +23,43 @@ TINY = {"model.vectors": None, "model.dim": 8, "train.batch_size": 4, "train.ste
 def reviews(domain="hotels", count=None):
     examples = builtin.domain("sample", domain, "").labelled()
     return examples.texts[:count], examples.labels[:count]
+
+
+THINGS = {"soup": "FOOD#QUALITY", "fish tacos": "FOOD#QUALITY", "waiter": "SERVICE#GENERAL"}
+THINGS |= {"bill": "RESTAURANT#PRICES", "patio": "AMBIENCE#GENERAL"}
+JUDGEMENTS = {"positive": ("great", "lovely", "superb"), "negative": ("awful", "poor", "dreadful")}
+
+
+def opposed(count, seed=0):
+    """Sentences that praise one thing and blame another, each with its two opinions."""
+    rng = np.random.default_rng(seed)
+    for _ in range(count):
+        text, found = rng.choice(["", "Well, ", "Today ", "Once again ", "For us "]), []
+        things = rng.choice(list(THINGS), 2, replace=False).tolist()
+        for thing, label, end in zip(
+            things, rng.permutation(list(JUDGEMENTS)).tolist(), (" but ", "."), strict=True
+        ):
+            start = len(text := f"{text}the ")
+            found.append(Opinion(thing, start, start + len(thing), THINGS[thing], label))
+            text += f"{thing} was {rng.choice(JUDGEMENTS[label])}{end}"
+        yield text, found
+
+
+def write_opposed(path, count=200, seed=0):
+    """As SemEval XML, in reviews of two sentences. Every other review ends on the price."""
+    made, reviews = opposed(count, seed), []
+    for number in range(count // 2):
+        own = [Sentence(f"{number}:{k}", *next(made)) for k in range(2)]
+        if number % 2:
+            implicit = [Opinion(category="RESTAURANT#PRICES", polarity="negative")]
+            own.append(
+                Sentence(
+                    f"{number}:2", f"It cost me {number + 1000 * seed} weeks of wages.", implicit
+                )
+            )
+        reviews.append(Review(str(number), own))
+    path.write_bytes(semeval_xml.render(Annotations("", reviews), targets=True))
+    return path
 
 
 def write_csv(path, *rows, **options):

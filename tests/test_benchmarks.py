@@ -3,16 +3,22 @@ import dataclasses
 import pytest
 
 from benchmarks import cases, tables, throughput
-from tests.helpers import SAMPLE
+from tests.helpers import SAMPLE, write_opposed
 
 
 @pytest.mark.parametrize(
     ("name", "keys", "change"),
-    [("hatn", {}, {"head_decay": 0.5}), ("acan", {"model.filters": 12}, {"alignment": 0.0})],
+    [
+        ("hatn", {}, {"head_decay": 0.5}),
+        ("acan", {"model.filters": 12}, {"alignment": 0.0}),
+        ("atae_lstm", {}, {"learning_rate": 0.1}),
+    ],
 )
-def test_the_peers_reach_the_same_weights(name, keys, change):
+def test_the_peers_reach_the_same_weights(name, keys, change, tmp_path):
     pytest.importorskip("torch")
-    (run,) = cases.CASES[name](SAMPLE | {"model.dim": 16} | keys | throughput.parity_settings(name))
+    data = {"data.train": write_opposed(tmp_path / "a.xml"), "data.aspects": "terms"}
+    keys = keys | (data if name == "atae_lstm" else SAMPLE) | {"model.dim": 16}
+    (run,) = cases.CASES[name].runs(keys | throughput.parity_settings(name))
     assert throughput.parity(run)[0] < 2e-3
     assert throughput.parity(run, "eager, packed")[0] < 2e-3
 

@@ -14,18 +14,19 @@ import pytest
 from jax.sharding import AbstractMesh
 
 from jaxsent import api, engine, methods
+from jaxsent.api import tasks
 from jaxsent.config import loading
-from jaxsent.data import dataset
 from jaxsent.engine import feeding
 from jaxsent.engine.devices import make_mesh
 from jaxsent.engine.stack import Stack, compile_program
-from tests.helpers import SAMPLE, assert_close, assert_identical
+from tests.helpers import SAMPLE, assert_close, assert_identical, write_opposed
 
 STEPS = 20
-SMALL = SAMPLE | {
+SMALL = {
     "model.vectors": None,
     "model.dim": 8,
     "model.filters": 8,
+    "model.hidden": 8,
     "features.terms": 300,
     "cnn_aux.min_uses": 2,
     "train.batch_size": 6,  # Four devices do not divide it.
@@ -48,10 +49,21 @@ CONFIGS = [
 pytestmark = pytest.mark.parametrize("name", CONFIGS)
 
 
+DATA = {tasks.CLASSIFICATION: SAMPLE}
+
+
+@pytest.fixture(autouse=True, scope="module")
+def aspect_data(tmp_path_factory):
+    DATA[tasks.ASPECTS] = {
+        "data.train": write_opposed(tmp_path_factory.mktemp("xml") / "a.xml", 60)
+    }
+
+
 def start(name, changes=(), folder=None):
-    known = loading.to_values(api.resolve(name))
-    config = api.resolve(name, {k: v for k, v in (SMALL | dict(changes)).items() if k in known})
-    generator = methods.get(config.method).train(config, dataset.load(config.data).training)
+    known, task = loading.to_values(api.resolve(name)), tasks.of(api.resolve(name))
+    keys = DATA[task] | SMALL | dict(changes)
+    config = api.resolve(name, {k: v for k, v in keys.items() if k in known})
+    generator = methods.get(config.method).train(config, task.load(config.data).training)
     return engine.Run(generator, config.seed, folder), config
 
 
@@ -92,7 +104,7 @@ def assert_same(run, reference):
 
 def test_the_method_is_covered(name):
     assert api.resolve(name).method == name.removesuffix("_paper")
-    assert set(methods.METHODS.built_in) <= {*CONFIGS, "linear"}  # That one has no stages.
+    assert set(methods.METHODS.built_in) <= {*CONFIGS, "linear", "aspect_svm"}  # No stages.
 
 
 def test_extra_padding_on_four_devices_changes_nothing(name, monkeypatch):

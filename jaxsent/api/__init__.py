@@ -1,8 +1,10 @@
 """The one path that the command line and Python share."""
 
-from jaxsent.api.model import Model, load
+from jaxsent.api.aspects import AspectModel, score_xml
+from jaxsent.api.model import Model
 from jaxsent.api.sweep_plan import plan
 from jaxsent.api.sweeping import sweep
+from jaxsent.api.tasks import load
 from jaxsent.api.training import fit, resolve
 
-__all__ = ["Model", "fit", "load", "plan", "resolve", "sweep"]
+__all__ = ["AspectModel", "Model", "fit", "load", "plan", "resolve", "score_xml", "sweep"]

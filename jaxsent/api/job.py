@@ -16,8 +16,8 @@ from typing import Any
 import jax
 
 from jaxsent import __version__, engine, methods, report
-from jaxsent.api import identity, run_folder, storage
-from jaxsent.api.model import Model, score
+from jaxsent.api import identity, run_folder, storage, tasks
+from jaxsent.api.model import Model
 from jaxsent.config import Config, loading
 from jaxsent.data.dataset import Dataset
 from jaxsent.errors import UserError
@@ -90,10 +90,10 @@ class Job:
         config, data = self.config, self.data
         names = {key: path.name for key, path in loading.local_paths(config)}
         portable = loading.to_values(config) | names
-        model = Model(storage.Stored(portable, data.training.classes, trained.saved))
+        model = tasks.model_of(storage.Stored(portable, data.training.classes, trained.saved))
         model.metrics = {
-            "dev": score(model, data.training.dev),
-            **({"test": score(model, data.test)} if data.test else {}),
+            "dev": model.score(data.training.dev),
+            **({"test": model.score(data.test)} if data.test else {}),
             "method": {"name": config.method, "highlights": trained.highlights, **trained.summary},
             "data": data.summary,
             "seed": config.seed,

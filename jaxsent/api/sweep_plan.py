@@ -9,16 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from jaxsent import methods
-from jaxsent.api import training
-from jaxsent.config import Config, loading
+from jaxsent.api import tasks, training
+from jaxsent.config import Config, DataConfig, loading
 from jaxsent.config.loading import Values
 from jaxsent.data import builtin
-from jaxsent.errors import UserError, suggest
+from jaxsent.errors import MismatchError, UserError, suggest
 
 MAX_RUNS = 10_000
-_SECTION = ("pairs", "grid", "variants", "compare")
+_SECTION = ("pairs", "grid", "variants", "compare", "metric")
 _REPLICATES = ("seed", "data.fold")
-_PAIR = ("data.source", "data.target", "data.train", "data.test")
 
 
 @dataclass(frozen=True)
@@ -31,6 +30,8 @@ class Cell:
     compared_with: str | None
     grid: Values
     config: Config
+    metrics: tuple[str, ...]
+    """The scores that the sweep's table shows."""
 
     @property
     def name(self) -> str:
@@ -50,6 +51,7 @@ def plan(
     pairs: str | Sequence[str] | None = None,
     variants: Sequence[str] | None = None,
     compare: str | None = None,
+    metric: str | Sequence[str] | None = None,
 ) -> list[Cell]:
     """Every run of a sweep, each with a checked config. `jaxsent.sweep` explains the arguments."""
     files = loading.layers(config, methods.METHODS.entries)
@@ -73,31 +75,40 @@ def plan(
     if len(chosen) * len(bases) * math.prod(map(len, axes.values())) > MAX_RUNS:
         raise UserError(f"That is more than the limit of {MAX_RUNS:,} runs. Split the sweep.")
 
-    found: dict[tuple[str, str], tuple[str, str, Values, Config]] = {}
+    found: dict[tuple[str, str], tuple[str, str, str, Values, Config]] = {}
+    mismatch = None
     for domains, (name, base), point in itertools.product(chosen, bases.items(), _points(axes)):
         point = {key: value for key, value in point.items() if key in taken[name]}
-        unused = _replaced(base | point)
+        files_given: Values = {
+            key: (base | point).get(f"data.{key}") for key in ("train", "test", "unlabelled")
+        }
+        unused = DataConfig(**files_given).replaced_domains
         domains = {key: value for key, value in domains.items() if key not in (*overrides, *unused)}
-        built = training.build(base | domains | point)
-        if _check_domains(built):
-            values = loading.to_values(built)
-            point = {key: values[key] for key in point}
-            others = [k for k in point if k not in (*_REPLICATES, *_PAIR) and len(axes[k]) > 1]
-            suffix = "".join(f", {key}={point[key]}" for key in others)
-            found.setdefault((name, repr(built)), (name, suffix, point, built))
-    if not found:
-        raise UserError("Every run has the same source and target. Change one of them.")
+        try:
+            built = training.build(base | domains | point)
+            title = tasks.of(built).title(built.data)
+        except MismatchError as error:
+            # A grid is bound to have some, such as a run from a domain to itself.
+            mismatch = error
+            continue
+        values, rows = loading.to_values(built), (*_REPLICATES, *tasks.of(built).data_keys)
+        point = {key: values[key] for key in point}
+        suffix = "".join(f", {k}={point[k]}" for k in point if k not in rows and len(axes[k]) > 1)
+        found.setdefault((name, repr(built)), (title, name, suffix, point, built))
+    if mismatch and not found:
+        raise mismatch
+    metrics = _metrics(metric or section["metric"], [entry[-1] for entry in found.values()])
 
-    columns = list(dict.fromkeys(name + suffix for name, suffix, _, _ in found.values()))
+    columns = list(dict.fromkeys(name + suffix for _, name, suffix, _, _ in found.values()))
     nameable = [*given] if compare else [*section["variants"], *given]
     references = _references(compare or section["compare"], columns, nameable)
     cells = []
-    for name, suffix, point, built in found.values():
+    for title, name, suffix, point, built in found.values():
         reference = None
         if wanted := references.get(name, references.get("*")):
             reference = next(c for c in (f"{wanted}{suffix}", wanted, columns[0]) if c in columns)
         reference = None if reference == name + suffix else reference
-        cells.append(Cell(_pair(built), name + suffix, reference, point, built))
+        cells.append(Cell(title, name + suffix, reference, point, built, metrics))
     # Runs on the same data go together, so that it is read and split once.
     order = {pair: rank for rank, pair in enumerate(dict.fromkeys(cell.pair for cell in cells))}
     return sorted(cells, key=lambda cell: order[cell.pair])
@@ -107,7 +118,13 @@ def _shared(files: list[loading.Layer]) -> Values:
     """What a variant with a config of its own takes: the data, and what the user's files set."""
     shipped = {path.resolve() for path in loading.shipped().values()}
     own = loading.merge(layer for layer in files if layer.path not in shipped)
-    where = "data.name", "data.unlabelled", "data.fold", *_PAIR
+    where = (
+        "data.source",
+        "data.unlabelled",
+        "data.fold",
+        "data.polarities",
+        *tasks.ASPECTS.data_keys,
+    )
     data = {key: value for key, value in loading.merge(files).items() if key in where}
     return data | {key: value for key, value in own.items() if key != "method"}
 
@@ -187,30 +204,15 @@ def _points(axes: Values) -> Iterator[Values]:
         yield dict(zip(axes, values, strict=True))
 
 
-def _check_domains(config: Config) -> bool:
-    """False for a run from a domain to itself, which a grid over both sides is bound to have."""
-    data = config.data
-    if data.name is None or _replaced(loading.to_values(config)):
-        return True
-    source = builtin.locate(data.name, data.source, "data.source")
-    return source != builtin.locate(data.name, data.target, "data.target")
-
-
-def _replaced(values: Values) -> tuple[str, ...]:
-    """The domains for which the user's own files stand."""
-    if values.get("data.train"):
-        return "data.source", "data.target"
-    own_target = values.get("data.test") or values.get("data.unlabelled") not in (None, "test")
-    return ("data.target",) if own_target else ()
-
-
-def _pair(config: Config) -> str:
-    data = config.data
-    source = data.train or str(data.source).casefold()
-    named = "data.target" not in _replaced(loading.to_values(config))
-    target = str(data.target).casefold() if named else data.test
-    tuned = data.name != "sample" and (source, target) in builtin.TUNING_PAIRS
-    return f"{source}→{target}{'†' * tuned}" if target else source
+def _metrics(asked: Any, configs: list[Config]) -> tuple[str, ...]:
+    if len(kinds := {tasks.of(config) for config in configs}) > 1:
+        raise UserError("These variants do different tasks, and cannot share a table. Split them.")
+    known = kinds.pop().metrics
+    names = asked if isinstance(asked, list | tuple) else str(asked or known[0]).split(",")
+    for name in (chosen := tuple(str(name).strip() for name in names or known[:1])):
+        if name not in known:
+            raise UserError(f"There is no metric '{name}'. {suggest(name, known)}")
+    return chosen
 
 
 def _references(compare: Any, columns: list[str], variants: list[str]) -> dict[str, str]:

@@ -11,18 +11,18 @@ from typing import Any, NamedTuple
 import jax
 
 from jaxsent import engine
+from jaxsent.api import tasks
 from jaxsent.api.job import Job, finished
 from jaxsent.api.sweep_plan import Cell, plan
 from jaxsent.config import loading
 from jaxsent.data import dataset, tables
-from jaxsent.errors import UserError, suggest
+from jaxsent.errors import UserError
 from jaxsent.files import atomic, write_json, write_text
 from jaxsent.metrics import comparison
 from jaxsent.report import sweep_tables
 
 log = logging.getLogger(__name__)
 _MARKER, _FAILURE = "sweep.json", "diverged.txt"
-_METRICS = ("accuracy", "macro_f1")
 # A wave's runs are all in host memory at once.
 _WAVE_ON_A_CPU, _WAVE_ON_AN_ACCELERATOR = 8, 64
 
@@ -44,18 +44,25 @@ def sweep(
     pairs: str | Sequence[str] | None = None,
     variants: Sequence[str] | None = None,
     compare: str | None = None,
-    metric: str = "accuracy",
+    metric: str | Sequence[str] | None = None,
     progress: bool = True,
 ) -> Sweep:
     """Train every run of a grid that `out` does not hold yet, and tabulate them all.
 
     `config` is a config or a sweep file. `grid` gives keys a list of values each, and `overrides`
     one. `pairs` is "all" or a list such as `["books:dvd"]`. `variants` picks among the file's, or
-    names configs. `compare` is the variant that the others are set against.
+    names configs. `compare` is the variant that the others are set against. `metric` names the
+    table's score, or several.
     """
-    if metric not in _METRICS:
-        raise UserError(f"There is no metric '{metric}'. {suggest(metric, _METRICS)}")
-    cells = plan(config, grid, overrides=overrides, pairs=pairs, variants=variants, compare=compare)
+    cells = plan(
+        config,
+        grid,
+        overrides=overrides,
+        pairs=pairs,
+        variants=variants,
+        compare=compare,
+        metric=metric,
+    )
     folder = Path(out).expanduser()
     engine.use_compilation_cache()
     with _claim(folder, Path(config).stem):
@@ -65,7 +72,7 @@ def sweep(
             log.info("%d of %d runs have ended.", len(places), len(cells))
         keys = list(dict.fromkeys(key for cell in cells for key in cell.grid))
         rows = [_row(cell, place, keys) for cell, place in zip(cells, places, strict=True)]
-        return Sweep(rows, _tabulate(rows, metric, folder), folder)
+        return Sweep(rows, _tabulate(rows, cells[0].metrics, folder), folder)
 
 
 @contextlib.contextmanager
@@ -105,7 +112,7 @@ def _waves(cells: list[Cell], folder: Path, places: list[Path]) -> Iterator[dict
         if cell.pair != cells[number - 1].pair:
             loaded.clear()
         if (source := repr(cell.config.data)) not in loaded:
-            loaded[source] = dataset.load(cell.config.data)
+            loaded[source] = tasks.of(cell.config).load(cell.config.data)
         job = Job(cell.config, loaded[source])
         places.append(place := known.setdefault(job.id, folder / f"{cell.name}-{job.id}"))
         if not (finished(place) or (place / _FAILURE).is_file()):
@@ -137,7 +144,7 @@ def _row(cell: Cell, place: Path, keys: list[str]) -> dict[str, Any]:
     row = {"pair": cell.pair, "variant": cell.variant, "seed": cell.config.seed}
     row |= {"data.fold": cell.config.data.fold} | {key: values.get(key) for key in keys}
     row |= {"status": "finished" if metrics else "failed"}
-    for split, name in itertools.product(("test", "dev"), (*_METRICS, "rows")):
+    for split, name in itertools.product(("test", "dev"), (*tasks.of(cell.config).metrics, "rows")):
         value = metrics.get(split, {}).get(name)
         row[f"{split}_{name}"] = None if value is None else round(value, 6)
     vectors = values.get("model.vectors", "") or ("random" if "model.vectors" in values else None)
@@ -153,12 +160,12 @@ def _row(cell: Cell, place: Path, keys: list[str]) -> dict[str, Any]:
     }
 
 
-def _tabulate(rows: list[dict[str, Any]], metric: str, folder: Path) -> str:
+def _tabulate(rows: list[dict[str, Any]], metrics: Sequence[str], folder: Path) -> str:
     cells = [list(row.values()) for row in rows]
     tables.write(tables.Table("results", list(rows[0]), cells, []), folder / "results.csv")
-    summary = comparison.summarise(rows, metric)
-    write_text(folder / "table.md", text := sweep_tables.markdown(summary))
-    write_text(folder / "table.tex", sweep_tables.latex(summary))
+    summaries = [comparison.summarise(rows, metric) for metric in metrics]
+    write_text(folder / "table.md", text := sweep_tables.markdown(*summaries))
+    write_text(folder / "table.tex", sweep_tables.latex(*summaries))
     with atomic(folder / "plot.svg") as draft:
-        draft.write_bytes(sweep_tables.plot(summary))
+        draft.write_bytes(sweep_tables.plot(summaries[0]))
     return text

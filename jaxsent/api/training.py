@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from jaxsent import engine, methods
+from jaxsent.api import tasks
 from jaxsent.api.job import Job, finished
-from jaxsent.api.model import Model, load
+from jaxsent.api.model import Model
 from jaxsent.config import Config, loading
-from jaxsent.data import dataset, examples
+from jaxsent.data.aspects import dataset as aspect_dataset
 from jaxsent.errors import UserError
+from jaxsent.methods.aspect.reader import AspectMethod
 
 log = logging.getLogger(__name__)
 Texts = Iterable[str | None] | str | Path
@@ -34,6 +36,9 @@ def build(values: loading.Values) -> Config:
     method = method_of(values)
     config = loading.build(method.config, values)
     method.plugins(config)  # A misspelt name fails here.
+    if isinstance(method, AspectMethod):
+        aspect_dataset.check(config.data)  # type: ignore[arg-type]
+        method.check(config)
     return config
 
 
@@ -47,11 +52,14 @@ def fit(
     *,
     train: Texts | None = None,
     labels: Iterable[Any] | None = None,
+    aspects: Iterable[Any] | None = None,
     unlabelled: Texts | None = None,
     dev: Texts | None = None,
     dev_labels: Iterable[Any] | None = None,
+    dev_aspects: Iterable[Any] | None = None,
     test: Texts | None = None,
     test_labels: Iterable[Any] | None = None,
+    test_aspects: Iterable[Any] | None = None,
     overrides: Mapping[str, Any] | None = None,
     out: str | Path | None = None,
     progress: bool = True,
@@ -60,25 +68,34 @@ def fit(
 
     `config` is a shipped config's name or a YAML file, and `overrides` sets its keys, as in
     `{"seed": 1, "model.vectors": None}`. Each split is a list of texts, or the path of a file.
+    An aspect config also takes each listed text's aspect: a name, or a (start, end) pair.
 
     With `out`, the run is kept in that folder, and repeating the call resumes it. "{id}" in the
     folder's name stands for the run's identity. Without `out`, no run is written.
     """
-    values, given = dict(overrides or {}), {}
-    splits = {"train": (train, labels), "dev": (dev, dev_labels), "test": (test, test_labels)}
-    for name, (texts, own_labels) in (splits | {"unlabelled": (unlabelled, None)}).items():
+    values, listed = dict(overrides or {}), {}
+    splits: dict[str, tuple[Any, Any, Any]] = {
+        "train": (train, labels, aspects),
+        "dev": (dev, dev_labels, dev_aspects),
+        "test": (test, test_labels, test_aspects),
+        "unlabelled": (unlabelled, None, None),
+    }
+    for name, (texts, own_labels, own_aspects) in splits.items():
         in_memory = texts is not None and not isinstance(texts, str | Path)
-        if name in splits and in_memory != (own_labels is not None):
+        unpaired = in_memory != (own_labels is not None) or (own_aspects is not None) > in_memory
+        if name != "unlabelled" and unpaired:
             argument = "labels" if name == "train" else f"{name}_labels"
             raise UserError(
                 f"{name}= is a list of texts that goes with {argument}=, or a path alone."
             )
         if texts is not None:
             values[f"data.{name}"] = None if in_memory else texts
-        if texts is not None and in_memory:
-            given[name] = examples.from_lists(name, texts, own_labels)  # type: ignore[arg-type]
+        if in_memory:
+            listed[name] = texts, own_labels, own_aspects
     settings = resolve(config, values)
-    job = Job(settings, dataset.load(settings.data, given))
+    task = tasks.of(settings)
+    given = {name: task.from_lists(name, *parts) for name, parts in listed.items()}
+    job = Job(settings, task.load(settings.data, given))
     engine.use_compilation_cache()
     if out is None:
         return _train(job, None, progress)
@@ -87,7 +104,7 @@ def fit(
     with job.claim(folder):
         if metrics := finished(folder):
             log.info("%s holds this run, already finished.", folder)
-            model = load(folder)
+            model = tasks.load(folder)
             model.metrics = metrics
         else:
             model = _train(job, folder, progress)

@@ -23,10 +23,19 @@ app = typer.Typer(
 )
 
 ModelFolder = Annotated[Path, Argument(metavar="RUN", help="A run folder, or a saved model.")]
-TableFile = Annotated[Path, Argument(metavar="FILE", help="A CSV, TSV or JSON Lines file.")]
+TableFile = Annotated[
+    Path, Argument(metavar="FILE", help="A CSV, TSV, JSON Lines or SemEval XML file.")
+]
 TextColumns = Annotated[
     list[str] | None,
     Option("--text", metavar="COL", help="The text column. Repeat it to join several."),
+]
+AspectColumn = Annotated[
+    str | None,
+    Option(metavar="COL", help="The column of aspects to judge; for XML, 'given'."),
+]
+CategoryColumn = Annotated[
+    str | None, Option(metavar="COL", help="The column of their categories.")
 ]
 
 
@@ -93,7 +102,9 @@ def sweep(
     compare: Annotated[
         str | None, Option(metavar="NAME", help="The variant to set the others against.")
     ] = None,
-    metric: Annotated[str, Option(help="The table's score: accuracy or macro_f1.")] = "accuracy",
+    metric: Annotated[
+        str | None, Option(metavar="NAMES", help="The table's scores. [default: accuracy]")
+    ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="List the runs, and train none.")] = False,
 ) -> None:
     """Train a grid of runs and print their table. Repeating a command trains only what is new."""
@@ -107,12 +118,26 @@ def sweep(
         "pairs": _commas(pairs),
         "variants": _commas(variants),
         "compare": compare,
+        "metric": metric,
     }
     if dry_run:
         return print(printing.plan(api.plan(config, **options)))
-    done = api.sweep(config, out=out or Path("runs", Path(config).stem), metric=metric, **options)
+    done = api.sweep(config, out=out or Path("runs", Path(config).stem), **options)
     print(done.table, end="")
     log.info("Wrote results.csv, table.md, table.tex and plot.svg in %s.", done.folder)
+
+
+def _for_aspects(model: Any, **options: Any) -> dict[str, Any]:
+    """The options that were given, which only a model of aspects takes."""
+    from jaxsent import api
+
+    given = {name: value for name, value in options.items() if value}
+    if given and not isinstance(model, api.AspectModel):
+        raise UserError(
+            f"This model classifies whole texts, and takes no --{next(iter(given))}. "
+            "For aspects, train atae_lstm or absa."
+        )
+    return given
 
 
 @app.command()
@@ -120,17 +145,37 @@ def predict(
     run: ModelFolder,
     file: TableFile,
     out: Annotated[
-        Path | None, Option(help="A .csv, .tsv or .jsonl file. [default: stdout]")
+        Path | None, Option(help="A .csv, .tsv, .jsonl or .xml file. [default: stdout]")
     ] = None,
     text: TextColumns = None,
+    aspect: AspectColumn = None,
+    category: CategoryColumn = None,
+    aspects: Annotated[
+        str | None, Option(metavar="A,B,C", help="Aspects to judge in every row.")
+    ] = None,
+    summary: Annotated[
+        bool, Option("--summary", help="Give one opinion for each category of a whole review.")
+    ] = False,
 ) -> None:
-    """Add a predicted label, probabilities and a note to every row of a file."""
+    """Add a predicted label, probabilities and a note to every row of a file.
+
+    A model of aspects gives a row for each opinion that it finds or is asked about.
+    """
     from jaxsent import api
     from jaxsent.data import tables
+    from jaxsent.files import atomic
 
+    model = api.load(run)
+    options = _for_aspects(
+        model, aspect=aspect, category=category, aspects=_commas(aspects), summary=summary
+    )
     if out:
-        tables.check_destination(out, file)
-    table = api.load(run).predict_file(file, text)
+        tables.check_destination(out, file, (".xml",) * isinstance(model, api.AspectModel))
+    if out and out.suffix.lower() == ".xml" and isinstance(model, api.AspectModel):
+        with atomic(out) as draft:
+            draft.write_bytes(model.predict_xml(file, text, **options))
+        return log.info("Wrote %s.", out)
+    table = model.predict_file(file, text, **options)
     if out:
         tables.write(table, out)
         log.info("Wrote %s rows to %s.", f"{len(table.rows):,}", out)
@@ -142,16 +187,25 @@ def predict(
 
 @app.command()
 def evaluate(
-    run: ModelFolder,
+    run: Annotated[
+        Path, Argument(metavar="RUN", help="A run folder, a saved model, or predicted SemEval XML.")
+    ],
     file: TableFile,
     text: TextColumns = None,
     label: Annotated[str | None, Option(metavar="COL", help="The label column.")] = None,
+    aspect: AspectColumn = None,
+    category: CategoryColumn = None,
     as_json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
 ) -> None:
-    """Score a model against a file's labels."""
+    """Score a model, or another system's XML, against a file's labels."""
     from jaxsent import api
 
-    scores = api.load(run).evaluate_file(file, text, label)
+    if run.suffix.lower() == ".xml" and not run.is_dir():
+        scores = api.score_xml(run, file)
+    else:
+        model = api.load(run)
+        options = _for_aspects(model, aspect=aspect, category=category)
+        scores = model.evaluate_file(file, text, label, **options)
     print(json.dumps(scores, indent=1) if as_json else printing.evaluation(scores))
 
 

@@ -16,14 +16,34 @@ def headline(scores: dict[str, Any]) -> str:
     )
 
 
+def _further(scores: dict[str, Any]) -> list[str]:
+    """An aspect model's other scores."""
+    from jaxsent.metrics.comparison import score_title
+
+    others = {
+        k: v
+        for k, v in scores.items()
+        if isinstance(v, float) and k not in ("accuracy", "macro_f1")
+    }
+    return [f"  {score_title(name):19}{value:.3f}" for name, value in others.items()]
+
+
 def evaluation(scores: dict[str, Any]) -> str:
+    if "classes" not in scores:
+        return "\n".join(line.strip() for line in _further(scores))
     width = max(len(name) for name in ["label", *scores["classes"]])
-    lines = [headline(scores), "", f"{'label':{width}}     rows  precision  recall     F1"]
+    lines = [
+        headline(scores),
+        *_further(scores),
+        "",
+        f"{'label':{width}}     rows  precision  recall     F1",
+    ]
     lines += [
         f"{name:{width}}  {own['rows']:7,}  {own['precision']:9.3f}  "
         f"{own['recall']:6.3f}  {own['f1']:.3f}"
         for name, own in scores["classes"].items()
     ]
+    lines += [f"Not scored: {n:,} ({reason})." for reason, n in scores.get("dropped", {}).items()]
     return "\n".join(lines)
 
 
@@ -48,11 +68,18 @@ def plan(cells: list[Any]) -> str:
 
 def run(metrics: dict[str, Any], folder: Path, first_run: bool) -> str:
     data = metrics["data"]
-    lines = [f"Source dev ({data['source']}): {headline(metrics['dev'])}"]
-    if "test" in metrics:
-        lines.append(
-            f"Target test ({data['target']}, {data['protocol']}): {headline(metrics['test'])}"
-        )
+    titles = {
+        "dev": f"Source dev ({data['source']})",
+        "test": f"Target test ({data['target']}, {data['protocol']})",
+    }
+    if "aspects" in data:
+        titles = {
+            "dev": f"Dev ({data['source']})",
+            "test": f"Test ({data['target'] or data['source']})",
+        }
+    lines = []
+    for split in filter(metrics.__contains__, titles):
+        lines += [f"{titles[split]}: {headline(metrics[split])}", *_further(metrics[split])]
     lines += [*metrics["method"]["highlights"], *filter(None, [data["notice"]])]
 
     # In an environment that has not been activated, only the interpreter's own path works.

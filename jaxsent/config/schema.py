@@ -49,6 +49,13 @@ class DataConfig:
     in_domain: bool = setting(False, "The ceiling: test on that fold, and train on the other four.")
     drop_overlap: bool = setting(True, "Drop training rows that are also in dev or test.")
 
+    @property
+    def replaced_domains(self) -> tuple[str, ...]:
+        """The keys of the domains for which the user's own files stand."""
+        if self.train:
+            return "data.source", "data.target"
+        return ("data.target",) if self.test or self.unlabelled not in (None, "test") else ()
+
 
 @dataclass(frozen=True)
 class AspectDataConfig(DataConfig):

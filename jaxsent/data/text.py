@@ -25,7 +25,8 @@ _TOKEN = regex.compile(
 )
 # A target can end at a comma or before a possessive, so models of spans read those too.
 _TOKEN_OR_MARK = regex.compile(
-    r"[\w--\p{Han}]++(?=['’][sS]\b) | (?<=\w)['’][sS]\b |" + _TOKEN.pattern + r"| [\p{P}\p{S}]", _TOKEN.flags
+    r"[\w--\p{Han}]++(?=['’][sS]\b) | (?<=\w)['’][sS]\b |" + _TOKEN.pattern + r"| [\p{P}\p{S}]",
+    _TOKEN.flags,
 )
 _CLOSERS = regex.compile(r"""[\p{Pe}\p{Pf}]*(?:["']+(?!\w))?""")
 

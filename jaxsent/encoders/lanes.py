@@ -25,7 +25,6 @@ class Lanes(NamedTuple):
     """One shard of texts. Zeros pad every array."""
 
     ids: Any  # [distinct] The embedding rows in use.
-    uses: Any  # [distinct] How often the corpus has each.
     word: Any  # [steps, lanes] An index into `ids`.
     row: Any  # [steps, lanes]
     position: Any  # [steps, lanes] In its text.
@@ -39,7 +38,7 @@ class Lanes(NamedTuple):
     def example(cls) -> "Lanes":
         """The least that a network can be initialised on."""
         one, grid = jnp.zeros(1, int), jnp.zeros((1, 1), int)
-        return cls(one, one, grid, grid, grid, grid > 0, grid > 0, one, one, one)
+        return cls(one, grid, grid, grid, grid > 0, grid > 0, one, one, one)
 
     def slot(self, row: Any, position: Any) -> Any:
         """Where a text's token lies in the flattened grid. A position past its end is clipped."""
@@ -54,7 +53,7 @@ class Sequences(Tokens):
         corpus = text.split(texts, marks=True)
         every = np.ones(len(corpus.tokens), bool)
         super().__init__(tokenizer, corpus, every, ~every)
-        self.texts, self._uses = texts, np.bincount(self.ids, minlength=1)
+        self.texts = texts
 
     def offsets(self, row: int) -> Int[np.ndarray, "tokens 2"]:
         """Each token's characters. The pieces of a word all have the word's."""
@@ -68,7 +67,7 @@ class Sequences(Tokens):
         real: Bool[np.ndarray, " rows"],
         hidden: Bool[np.ndarray, " words"] | None = None,
     ) -> Lanes:
-        """Longest first, each text goes to the lane that is emptiest. Hidden words read as padding."""
+        """Longest first, each text goes to the emptiest lane. Hidden words read as padding."""
         lengths = np.where(real, self.lengths[index], 0)
         lanes = -(-len(index) // _TEXTS_PER_LANE)
         ends, first = [(0, lane) for lane in range(lanes)], np.zeros(len(index), int)
@@ -87,11 +86,17 @@ class Sequences(Tokens):
             array[slots] = values
             return Ragged(array.reshape(-1, lanes), ("steps",))
 
-        rows, capital = np.arange(len(index)).repeat(lengths), self.corpus.capital[self.origin[tokens]]
+        rows, capital = (
+            np.arange(len(index)).repeat(lengths),
+            self.corpus.capital[self.origin[tokens]],
+        )
         return Lanes(
             Ragged(ids, ("distinct",)),
-            Ragged(self._uses[ids], ("distinct",)),
-            *map(grid, (word, rows, position, np.ones(len(tokens), bool), capital)),
+            grid(word),
+            grid(rows),
+            grid(position),
+            grid(np.ones(len(tokens), bool)),
+            grid(capital),
             first,
             lengths,
             Ragged(np.zeros(lengths.max(), bool), ("length",)),

@@ -21,11 +21,12 @@ class Noise(NamedTuple):
     dropout: Any
     vector_dropout: Any
     word_dropout: Any
-    rare_dropout: Any
 
 
 def uniform(limit: float) -> Any:
-    return lambda key, shape, dtype=jnp.float32: jax.random.uniform(key, shape, dtype, -limit, limit)
+    return lambda key, shape, dtype=jnp.float32: jax.random.uniform(
+        key, shape, dtype, -limit, limit
+    )
 
 
 def perturb(
@@ -38,8 +39,7 @@ def perturb(
     if noise is None:
         return embedded
     word_key, vector_key = jax.random.split(jax.random.fold_in(noise.key, 0))
-    rate = noise.word_dropout + noise.rare_dropout / jnp.maximum(lanes.uses, 1)
-    kept = keep_mask(word_key, lanes.ids, rate)
+    kept = keep_mask(word_key, lanes.ids, noise.word_dropout)
     return dropout(vector_key, embedded * kept[:, None], lanes.ids, noise.vector_dropout)
 
 

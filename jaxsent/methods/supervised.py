@@ -41,9 +41,6 @@ class SupervisedConfig(TrainConfig):
     dropout: float = setting(0.3, "Dropout before the output layers.", least=0, below=1)
     vector_dropout: float = setting(0.3, "Dropout within word vectors.", least=0, below=1)
     word_dropout: float = setting(0.05, "The share of words blanked in a step.", least=0, below=1)
-    rare_dropout: float = setting(
-        0.0, "A word used n times is blanked with this chance over n, besides.", least=0, below=1
-    )
 
 
 class Inputs(NamedTuple):
@@ -57,7 +54,6 @@ class Inputs(NamedTuple):
     dropout: float
     vector_dropout: float
     word_dropout: float
-    rare_dropout: float
 
 
 class State(NamedTuple):
@@ -114,7 +110,9 @@ class Supervised:
 
         found, metrics = updates.gradients(objective, state.weights, batch.text.ids)
         rates = inputs.learning_rate, inputs.embedding_rate
-        weights, optimizer = self.optimizer.update(state.weights, state.optimizer, found, rates, key)
+        weights, optimizer = self.optimizer.update(
+            state.weights, state.optimizer, found, rates, key
+        )
         average = updates.average(state.average, weights.network, inputs.averaging, state.step)
         return State(weights, optimizer, state.step + 1, average), metrics
 
@@ -131,13 +129,17 @@ def stage(
 ) -> engine.Stage:
     """Train `network` on rows that have these `lengths`."""
     rule = SparseAdam(config.clip) if config.optimizer == "adam" else Adagrad(config.momentum)
-    settings = dataclasses.asdict(config) | {"table": Ragged(table, ("vocabulary",))}
+    settings: dict[str, Any] = dataclasses.asdict(config) | {
+        "table": Ragged(table, ("vocabulary",))
+    }
     even, replace = config.sampling == "even", config.sampling == "replace"
     return engine.Stage(
         name=name,
         program=Supervised(network, rule, config.summed, config.l2 > 0),
         inputs=Inputs(**{key: settings[key] for key in Inputs._fields}),
-        streams={"labelled": Stream(len(lengths), config.batch_size, lengths if even else None, replace)},
+        streams={
+            "labelled": Stream(len(lengths), config.batch_size, lengths if even else None, replace)
+        },
         collate=lambda drawn: collate(drawn["labelled"]),
         schedule=engine.Schedule.of(config, len(lengths)),
         score=score,

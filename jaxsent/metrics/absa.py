@@ -119,10 +119,12 @@ def _accuracy(answers: list[tuple[Opinion, Any]]) -> float:
     return sum(item.polarity == answer for item, answer in answers) / len(answers)
 
 
-def polarity(gold: Annotations, predicted: Annotations, classes: Sequence[Any] = ()) -> dict[str, Any]:
+def polarity(
+    gold: Annotations, predicted: Annotations, classes: Sequence[Any] = ()
+) -> dict[str, Any]:
     """Slot 3. Opinions pair by term or category in 2014, and by order since.
 
-    `mixed_accuracy` is over the sentences whose opinions disagree, where a model must use the aspect.
+    `mixed_accuracy` is over the sentences whose opinions disagree, which need the aspect.
     """
     align, answers, mixed = _by_identity if gold.isolated else _by_position, [], []
     for pair in paired(gold, predicted):
@@ -136,10 +138,9 @@ def polarity(gold: Annotations, predicted: Annotations, classes: Sequence[Any] =
     scores = _label_scores(answers, classes)
     if mixed:
         scores |= {"mixed_accuracy": _accuracy(mixed), "mixed_rows": len(mixed)}
-    terms = [one for one in answers if one[0].target]
-    if gold.isolated and 0 < len(terms) < len(answers):
-        others = [one for one in answers if not one[0].target]
-        scores |= {"term_accuracy": _accuracy(terms), "category_accuracy": _accuracy(others)}
+    for name, of_terms in (("term", True), ("category", False)) if gold.isolated else ():
+        if kind := [one for one in answers if bool(one[0].target) == of_terms]:
+            scores[f"{name}_accuracy"] = _accuracy(kind)
     return scores
 
 

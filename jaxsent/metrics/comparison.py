@@ -35,6 +35,10 @@ def paired_interval(ours: Sequence[float], theirs: Sequence[float]) -> Interval:
     return Interval(mean, mean - reach, mean + reach, count)
 
 
+def score_title(metric: str) -> str:
+    return metric.replace("macro_", "macro-").replace("_", " ").replace("f1", "F1")
+
+
 def summarise(rows: Sequence[Mapping[str, Any]], metric: str = "accuracy") -> dict[str, Any]:
     """Plain data for the tables, from the rows of `results.csv`, as values or as text."""
     ended = [row for row in rows if row["status"] == "finished"]
@@ -44,8 +48,10 @@ def summarise(rows: Sequence[Mapping[str, Any]], metric: str = "accuracy") -> di
     folds = {row["data.fold"] for row in rows} - {None, ""}
     for row in rows:
         replicate = row["seed"], row["data.fold"] if len(folds) > 1 else None
-        score = 100 * float(row[f"{split}_{metric}"]) if row["status"] == "finished" else None
-        scores[row["variant"], row["pair"]][replicate] = score
+        if row["status"] != "finished":
+            scores[row["variant"], row["pair"]][replicate] = None
+        elif (score := row[f"{split}_{metric}"]) not in (None, ""):
+            scores[row["variant"], row["pair"]][replicate] = 100 * float(score)
     if len(pairs) > 1:
         for variant in variants:
             scores[variant, ALL] = _over_pairs([scores[variant, pair] for pair in pairs])
@@ -56,7 +62,7 @@ def summarise(rows: Sequence[Mapping[str, Any]], metric: str = "accuracy") -> di
         return list(dict.fromkeys(row[key] for row in ended if row[key]))
 
     return {
-        "metric": f"{split} {metric.replace('_f1', '-F1')}",
+        "metric": f"{split} {score_title(metric)}",
         "pairs": shown,
         "cells": {v: {pair: _cell(scores[v, pair]) for pair in shown} for v in variants},
         "comparisons": [

@@ -124,7 +124,9 @@ def load(config: AspectDataConfig, given: Mapping[str, Source] | None = None) ->
     parts, names = _gather(config, given or {})
     kind: str = config.aspects
     if kind == "auto":
-        kind = "categories" if all(o.category for o in opinions(parts["train"].reviews)) else "terms"
+        kind = (
+            "categories" if all(o.category for o in opinions(parts["train"].reviews)) else "terms"
+        )
     dropped = {}
     for part, found in parts.items():
         parts[part], dropped[part] = narrow(found, kind, config.polarities)
@@ -140,8 +142,8 @@ def load(config: AspectDataConfig, given: Mapping[str, Source] | None = None) ->
     if "dev" not in parts:
         parts["train"], parts["dev"] = _hold_out(parts["train"], config)
     overlap = _separate(parts, config.drop_overlap)
-    for part in parts.values():
-        scheme.check_labels(part)
+    for found in parts.values():
+        scheme.check_labels(found)
     test = parts.get("test")
     summary = {
         "source": names["train"],
@@ -149,7 +151,9 @@ def load(config: AspectDataConfig, given: Mapping[str, Source] | None = None) ->
         "protocol": "out-of-domain" if names.get("domain") else "supervised",
         "notice": None,
         "aspects": kind,
-        "rows": {part: _count(parts[part].reviews) for part in ("train", "dev", "test") if part in parts},
+        "rows": {
+            part: _count(parts[part].reviews) for part in ("train", "dev", "test") if part in parts
+        },
         "dropped": {part: reasons for part, reasons in dropped.items() if reasons},
         "overlap": {**overlap, "dropped": config.drop_overlap},
         "sha256": {part: found.digest() for part, found in parts.items()},
@@ -181,9 +185,8 @@ def _gather(
     def convert(source: Source, terms: bool | None) -> Annotations:
         if isinstance(source, Annotations):
             return sentence_level(source)
-        linked = any(asked.span or asked.category for own in source.asked for asked in own)
         return rows.annotations(
-            source, rows.holds_terms(source, config.aspects) if terms is None else terms or linked
+            source, rows.holds_terms(source, config.aspects) if terms is None else terms
         )
 
     train = convert(sources.pop("train"), None)

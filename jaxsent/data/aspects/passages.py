@@ -27,7 +27,8 @@ def cut(text: str, terms: Sequence[Span], limit: int, by_sentence: bool) -> list
     # Position i stands for a cut before word i.
     allowed, roomy = np.ones(count + 1, bool), np.ones(count + 1, bool)
     for start, end in terms:
-        first, stop = np.searchsorted(words[:, 1], start, "right"), np.searchsorted(words[:, 0], end)
+        first = int(np.searchsorted(words[:, 1], start, "right"))
+        stop = int(np.searchsorted(words[:, 0], end))
         allowed[first + 1 : stop] = False
         roomy[max(first - _MARGIN, 0) + 1 : stop + _MARGIN] = False
     stops = [i for i in np.searchsorted(words[:, 0], ends).tolist() if allowed[i]] + [count]

@@ -5,7 +5,7 @@ import logging
 import numbers
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import regex
@@ -153,21 +153,26 @@ def holds_terms(rows: Rows, wanted: str) -> bool:
     return terms
 
 
-def annotations(rows: Rows, terms: bool) -> Annotations:
+def annotations(
+    rows: Rows, terms: bool, known: Callable[[str], Any] = lambda name: False
+) -> Annotations:
     """Rows with one text make one review.
 
-    Where rows repeat a term and give no offsets, the k-th row takes its k-th occurrence.
+    Where rows repeat a term and give no offsets, the k-th row takes its k-th occurrence. A name
+    that is not in its text counts as a category if it is `known` as one.
     """
     table, unusable = rows.examples, []
     found: dict[str, tuple[str, list[Opinion]]] = {}
     seen: Counter[tuple[str, str, str | None]] = Counter()
-    for row, (text, label, own) in enumerate(zip(table.texts, table.labels, rows.asked, strict=True)):
+    for row, (text, label, own) in enumerate(
+        zip(table.texts, table.labels, rows.asked, strict=True)
+    ):
         if not text.strip() or (label is not None and not own):
             unusable.append(row)
             continue
         _, items = found.setdefault(text, (str(table.lines[row] if table.lines else row), []))
         for name, span, category in own:
-            if name and not span and not terms:
+            if name and not span and (not terms or (known(name) and not occurrences(name, text))):
                 name, category = None, category or name
             if name and not span:
                 if not (places := occurrences(name, text)):
@@ -176,8 +181,8 @@ def annotations(rows: Rows, terms: bool) -> Annotations:
                 key = text, name.casefold(), category
                 span = places[min(seen[key], len(places) - 1)]
                 seen[key] += 1
-            place = (text[slice(*span)], *span) if span else (None, 0, 0)
-            items.append(Opinion(*place, category, label))
+            start, end = span or (0, 0)
+            items.append(Opinion(text[start:end] or None, start, end, category, label))
     if unusable:
         log.warning(
             "%d rows are left out, as they have no text, no aspect, or a term that their text "
@@ -190,6 +195,8 @@ def annotations(rows: Rows, terms: bool) -> Annotations:
 
 
 def labelled(name: str, texts: Iterable[Any], labels: Any, aspects: Iterable[Any] | None) -> Rows:
+    if name == "unlabelled":
+        raise UserError("unlabelled= is for cross-domain methods. Leave it out for aspects.")
     if aspects is None:
         argument = "aspects" if name in ("train", "texts") else f"{name}_aspects"
         raise UserError(f"A model of aspects needs {argument}=, with an aspect for each text.")

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from jaxsent.data.aspects import rows
 from jaxsent.data.aspects.opinions import (
     NOT_MENTIONED,
     Annotations,
@@ -14,7 +15,6 @@ from jaxsent.data.aspects.opinions import (
     sentences,
     standard,
 )
-from jaxsent.data.aspects.rows import Asked, occurrences
 from jaxsent.data.examples import Label
 from jaxsent.data.labels import class_key
 from jaxsent.data.tables.table import plain
@@ -81,7 +81,10 @@ class Scheme:
 
     def spelled(self, opinion: Opinion) -> Opinion:
         """With its category and polarity as the training data spelled them."""
-        category, label = self.category_number(opinion.category), self.class_number(opinion.polarity)
+        category, label = (
+            self.category_number(opinion.category),
+            self.class_number(opinion.polarity),
+        )
         return opinion._replace(
             category=self.categories[category - 1] if category else opinion.category,
             polarity=self.classes[label] if label >= 0 else opinion.polarity,
@@ -99,10 +102,20 @@ class Scheme:
                         f"labels ({', '.join(map(repr, self.classes[:20]))}). Correct it."
                     )
 
-    def interpret(self, text: str, asked: Asked) -> list[Opinion]:
+    def annotations(self, given: rows.Rows) -> Annotations:
+        """Labelled rows, read as this scheme's kind of aspect."""
+        return rows.annotations(given, self.terms, self.category_number)
+
+    def question(self, opinion: Opinion) -> Opinion:
+        """An annotated opinion without its label. It has a note if this scheme cannot judge it."""
+        able = (self.terms and opinion.target) or (self.categories and opinion.category)
+        note = TERMS_ONLY if opinion.category else "a model of categories cannot judge a term"
+        return Opinion(*opinion[:4], note="" if able else note)
+
+    def interpret(self, text: str, asked: rows.Asked) -> list[Opinion]:
         """The opinions to judge for one aspect. One with a note is answered already."""
         name, span, category = asked
-        spans = [span] if span else occurrences(name, text) if name and self.terms else []
+        spans = [span] if span else rows.occurrences(name, text) if name and self.terms else []
         if spans and (self.terms or category):
             return [Opinion(text[start:end], start, end, category) for start, end in spans]
         if span:
@@ -113,7 +126,7 @@ class Scheme:
             return [Opinion(category=category)]
         if self.category_number(name) and not category:
             return [self.spelled(Opinion(category=name))]
-        if not self.terms and occurrences(str(name), text):
+        if not self.terms and rows.occurrences(str(name), text):
             return [Opinion(note="not one of this model's categories")]
         reason = "neither in the text nor one of this model's categories"
         reason = reason if self.categories else f"not in the text, and {TERMS_ONLY}"

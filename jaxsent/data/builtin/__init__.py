@@ -56,7 +56,9 @@ TUNING_PAIRS = {("books", "dvd"), ("electronics", "books")}
 
 
 def domains(data_set: str | None, key: str = "data.name") -> tuple[str, ...]:
-    if (name := str(data_set).casefold()) not in DATA_SETS:
+    if (name := str(data_set).casefold()).startswith("semeval"):
+        raise UserError(f"{key}: {name} is annotated by aspect. Train atae_lstm or absa on it.")
+    if name not in DATA_SETS:
         raise UserError(
             f"{key}: there is no data set '{name}'. {suggest(name, DATA_SETS)} "
             "For your own files, use data.train and data.unlabelled."

@@ -60,7 +60,10 @@ class Semeval14(tfds.core.GeneratorBasedBuilder):
                 for opinion in own
             ]
             texts = [{"id": s.id, "text": s.text, "in_scope": s.in_scope} for s in review.sentences]
-            yield position, {"id": review.id, "position": position, "sentences": texts, "opinions": items}
+            yield (
+                position,
+                {"id": review.id, "position": position, "sentences": texts, "opinions": items},
+            )
 
 
 class Semeval15(Semeval14):
@@ -81,7 +84,8 @@ def _review(record: dict[str, Any]) -> Review:
     lists: dict[int, list[Opinion]] = {}
     for item in _items(record["opinions"]):
         own = lists.setdefault(item.pop("sentence"), [])
-        own.append(Opinion(**{key: None if value == "" else value for key, value in item.items()}))
+        item |= {key: None for key, value in item.items() if value == ""}
+        own.append(Opinion(**item))
     found = enumerate(_items(record["sentences"]))
     own_sentences = [Sentence(**item, opinions=lists.get(n, [])) for n, item in found]
     return Review(record["id"].decode(), own_sentences, lists.get(_WHOLE_REVIEW))

@@ -22,17 +22,58 @@ class SemevalSet:
 
 
 _SETS = [
-    SemevalSet("semeval14_restaurants", _BOTH, "Restaurants_Train_v2.xml", "Restaurants_Test_Gold.xml"),
+    SemevalSet(
+        "semeval14_restaurants", _BOTH, "Restaurants_Train_v2.xml", "Restaurants_Test_Gold.xml"
+    ),
     SemevalSet("semeval14_laptops", _TERMS, "Laptop_Train_v2.xml", "Laptops_Test_Gold.xml"),
-    SemevalSet("semeval15_restaurants", _BOTH, "ABSA-15_Restaurants_Train_Final.xml", "ABSA15_Restaurants_Test.xml"),
-    SemevalSet("semeval15_laptops", _CATEGORIES, "ABSA-15_Laptops_Train_Data.xml", "ABSA15_Laptops_Test.xml"),
-    SemevalSet("semeval15_hotels", _BOTH, None, "ABSA15_Hotels_Test.xml", trains_on="semeval15_restaurants"),
-    SemevalSet("semeval16_restaurants", _BOTH, "ABSA16_Restaurants_Train_SB1_v2.xml", "EN_REST_SB1_TEST.xml.gold", summaries="semeval16_restaurants_text"),
-    SemevalSet("semeval16_laptops", _CATEGORIES, "ABSA16_Laptops_Train_SB1_v2.xml", "EN_LAPT_SB1_TEST_.xml.gold", summaries="semeval16_laptops_text"),
-    SemevalSet("semeval16_restaurants_text", _CATEGORIES, "ABSA16_Restaurants_Train_English_SB2.xml", "EN_REST_SB2_TEST.xml.gold"),
-    SemevalSet("semeval16_laptops_text", _CATEGORIES, "ABSA16_Laptops_Train_English_SB2.xml", "EN_LAPT_SB2_TEST.xml.gold"),
+    SemevalSet(
+        "semeval15_restaurants",
+        _BOTH,
+        "ABSA-15_Restaurants_Train_Final.xml",
+        "ABSA15_Restaurants_Test.xml",
+    ),
+    SemevalSet(
+        "semeval15_laptops",
+        _CATEGORIES,
+        "ABSA-15_Laptops_Train_Data.xml",
+        "ABSA15_Laptops_Test.xml",
+    ),
+    SemevalSet(
+        "semeval15_hotels", _BOTH, None, "ABSA15_Hotels_Test.xml", trains_on="semeval15_restaurants"
+    ),
+    SemevalSet(
+        "semeval16_restaurants",
+        _BOTH,
+        "ABSA16_Restaurants_Train_SB1_v2.xml",
+        "EN_REST_SB1_TEST.xml.gold",
+        summaries="semeval16_restaurants_text",
+    ),
+    SemevalSet(
+        "semeval16_laptops",
+        _CATEGORIES,
+        "ABSA16_Laptops_Train_SB1_v2.xml",
+        "EN_LAPT_SB1_TEST_.xml.gold",
+        summaries="semeval16_laptops_text",
+    ),
+    SemevalSet(
+        "semeval16_restaurants_text",
+        _CATEGORIES,
+        "ABSA16_Restaurants_Train_English_SB2.xml",
+        "EN_REST_SB2_TEST.xml.gold",
+    ),
+    SemevalSet(
+        "semeval16_laptops_text",
+        _CATEGORIES,
+        "ABSA16_Laptops_Train_English_SB2.xml",
+        "EN_LAPT_SB2_TEST.xml.gold",
+    ),
     *(
-        SemevalSet(f"semeval16_restaurants_{language}", _BOTH, f"multilingual/restaurants_train_{language}.xml", f"multilingual/restaurants_test_{language}.xml")
+        SemevalSet(
+            f"semeval16_restaurants_{language}",
+            _BOTH,
+            f"multilingual/restaurants_train_{language}.xml",
+            f"multilingual/restaurants_test_{language}.xml",
+        )
         for language in ("dutch", "french", "russian", "spanish", "turkish")
     ),
 ]
@@ -55,5 +96,7 @@ def read(name: str, split: str) -> Annotations:
     found = semeval.read(name, split)
     if other := SETS[name].summaries:
         summaries = {review.id: review.summary for review in semeval.read(other, split).reviews}
-        return found._replace(reviews=[r._replace(summary=summaries.get(r.id)) for r in found.reviews])
+        return found._replace(
+            reviews=[r._replace(summary=summaries.get(r.id)) for r in found.reviews]
+        )
     return found

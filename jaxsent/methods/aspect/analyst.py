@@ -62,13 +62,17 @@ class Analyst:
                 passage, span = passages.locate(number, opinion.span)
                 category = scheme.category_number(opinion.category)
                 if category and span is None and passage in seen:
-                    passage = max(passages.of(number), key=lambda p: seen[p][category - 1])  # noqa: B023
+                    passage = max(passages.of(number), key=lambda p: seen[p][category - 1])
                     if screen and seen[passage][category - 1] < self.thresholds.absent:
                         own[index] = opinion._replace(polarity=NOT_MENTIONED)
                         continue
                 notes = ["cut text"] * (len(passages.of(number)) > 1)
-                notes += ["unknown category"] * bool(opinion.category and scheme.categories and not category)
-                own[index] = opinion._replace(passage=passages.spans[passage], note="; ".join(notes))
+                notes += ["unknown category"] * bool(
+                    opinion.category and scheme.categories and not category
+                )
+                own[index] = opinion._replace(
+                    passage=passages.spans[passage], note="; ".join(notes)
+                )
                 queries.append(Query(passage, span if scheme.terms else None, category))
                 places.append((number, index))
             lists.append(own)
@@ -142,7 +146,9 @@ class Analyst:
                 shift, text = passages.spans[passage][0], passages.texts[passage]
                 if not any(map(str.isalnum, text)):
                     continue
-                for span, category in decisions.extract(found[passage], self.scheme.linked, self.thresholds):
+                for span, category in decisions.extract(
+                    found[passage], self.scheme.linked, self.thresholds
+                ):
                     start, end = (span[0] + shift, span[1] + shift) if span else (0, 0)
                     name = self.scheme.categories[category - 1] if category else None
                     queries.append(Query(passage, span, category))
@@ -152,12 +158,16 @@ class Analyst:
             lists.append(own)
         return lists, queries, places
 
-    def summarise(self, found: Sequence[Review], asked: Sequence[Review] | None = None) -> list[Review]:
+    def summarise(
+        self, found: Sequence[Review], asked: Sequence[Review] | None = None
+    ) -> list[Review]:
         """Add summaries to the result of `find`, on the categories of `asked`'s if it is given."""
         scheme, even, summed = self.scheme, np.ones(len(self.scheme.classes)), []
         for number, review in enumerate(found):
             own = list(opinions([review]))
-            tone = np.mean([o.probabilities for o in own] or [even / len(even)], axis=0)
+            tone = (
+                np.array([o.probabilities for o in own]).mean(axis=0) if own else even / len(even)
+            )
             if asked:
                 categories = [opinion.category for opinion in asked[number].summary or ()]
             else:
@@ -175,7 +185,10 @@ def _context(
     total, weight = np.zeros_like(tones), np.zeros(len(tones))
     for distance in range(1, _REACH + 1):
         near = (review[distance:] == review[:-distance]) * _FADE**distance
-        for own, other in ((slice(distance, None), slice(-distance)), (slice(-distance), slice(distance, None))):
+        for own, other in (
+            (slice(distance, None), slice(-distance)),
+            (slice(-distance), slice(distance, None)),
+        ):
             total[own] += near[:, None] * tones[other]
             weight[own] += near
     return total / np.maximum(weight, 1e-9)[:, None]

@@ -51,7 +51,9 @@ def tag_spans(tags: Sequence[int]) -> list[tuple[int, int]]:
     return spans
 
 
-def extract(found: Detection, linked: bool, thresholds: Thresholds) -> list[tuple[Span | None, int]]:
+def extract(
+    found: Detection, linked: bool, thresholds: Thresholds
+) -> list[tuple[Span | None, int]]:
     """Terms with their category numbers, then the categories that no term took."""
     present = found.categories >= thresholds.category
     pairs: list[tuple[Span | None, int]] = []
@@ -84,10 +86,14 @@ def summarise(
     summary = []
     for category in categories:
         own = [o.probabilities for o in found if o.category == category and o.probabilities]
-        votes = np.sum([np.zeros_like(tone), *own], axis=0)
+        votes = np.array(own).reshape(-1, len(tone)).sum(axis=0)
         total = votes + _TONE * tone
         label = scheme.classes[int(total.argmax())]
-        if min(poles) >= 0 and votes[poles].min() >= 0.5 and np.ptp(total[poles]) < thresholds.conflict:
+        if (
+            min(poles) >= 0
+            and votes[poles].min() >= 0.5
+            and np.ptp(total[poles]) < thresholds.conflict
+        ):
             label = conflict
         shares = (total / total.sum()).tolist()
         summary.append(Opinion(category=category, polarity=label, probabilities=shares))

@@ -55,10 +55,15 @@ class Detection(NamedTuple):
 
 
 class Reader(Protocol):
-    limit: int
-    """The most words that it should be given at once."""
-    finds_terms: bool
-    finds_categories: bool
+    @property
+    def limit(self) -> int:
+        """The most words that it should be given at once."""
+
+    @property
+    def finds_terms(self) -> bool: ...
+
+    @property
+    def finds_categories(self) -> bool: ...
 
     def judge(self, texts: Sequence[str], queries: Sequence[Query]) -> list[Verdict]: ...
 
@@ -77,16 +82,21 @@ class Lessons(NamedTuple):
     @classmethod
     def of(cls, gold: Annotations, scheme: Scheme, limit: int) -> "Lessons":
         """A category with no term can be learned only from the first passage of its text."""
-        scoped = [r._replace(sentences=[s for s in r.sentences if s.in_scope]) for r in gold.reviews]
+        scoped = [
+            r._replace(sentences=[s for s in r.sentences if s.in_scope]) for r in gold.reviews
+        ]
         passages = Passages(scoped, limit, by_sentence=False)
-        texts, queries, labels = [], [], []
+        texts: list[str] = []
+        queries, labels = [], []
         for number, sentence in enumerate(passages.sentences):
             own, shift = passages.of(number), len(texts) - passages.of(number).start
             if not sentence.text.strip():
                 continue
             for opinion in sentence.opinions:
                 passage, span = passages.locate(number, opinion.span)
-                queries.append(Query(passage + shift, span, scheme.category_number(opinion.category)))
+                queries.append(
+                    Query(passage + shift, span, scheme.category_number(opinion.category))
+                )
                 labels.append(scheme.class_number(opinion.polarity))
             texts += passages.texts[own.start : own.stop if scheme.terms else own.start + 1]
         return cls(texts, queries, np.array(labels, np.int32))

@@ -9,6 +9,7 @@ import numpy as np
 
 from jaxsent.data.aspects.dataset import sentence_level
 from jaxsent.data.aspects.opinions import Annotations, Opinion, edited, opinions, replaced
+from jaxsent.errors import UserError
 from jaxsent.methods.aspect.analyst import Analyst
 from jaxsent.metrics import absa
 
@@ -40,15 +41,15 @@ def _extraction(analyst: Analyst, gold: Annotations, found: Annotations) -> dict
     return {f"{name}_f1": match.f1 for name, match in matches if able.get(name, linked)}
 
 
-def score(analyst: Analyst, gold: Annotations, extract: bool = True) -> dict[str, Any]:
+def score(analyst: Analyst, gold: Annotations) -> dict[str, Any]:
     """Polarity on the gold aspects, then whatever else both the reader and the gold file allow."""
     scheme = analyst.scheme
-    sums_up = extract and analyst.reader.finds_categories and scheme.by_sentence
+    sums_up = analyst.reader.finds_categories and scheme.by_sentence
     gold = _spelled(analyst, gold if sums_up else sentence_level(gold))
     scores: dict[str, Any] = {}
     if any(opinions(gold.reviews)) or not any(review.summary for review in gold.reviews):
         scores |= absa.polarity(gold, _judged(analyst, gold), scheme.classes)
-    if not (extract and analyst.finds):
+    if not analyst.finds:
         return scores
     found = gold._replace(reviews=analyst.find(gold.reviews))
     scores |= _extraction(analyst, gold, found)
@@ -62,6 +63,29 @@ def score(analyst: Analyst, gold: Annotations, extract: bool = True) -> dict[str
             "review_category_f1": absa.review_categories(gold, own).f1,
             "review_accuracy": labels["accuracy"],
         }
+    return scores
+
+
+def compare(gold: Annotations, predicted: Annotations) -> dict[str, Any]:
+    """The scores of a finished prediction. Polarity counts only if it kept the gold aspects."""
+    scores: dict[str, Any] = {}
+    if any(opinions(gold.reviews)):
+        asked = (
+            (sorted(map(repr, (o[:4] for o in side))) for side in pair)
+            for pair in absa.paired(gold, predicted)
+        )
+        if all(wanted == own for wanted, own in asked):
+            scores |= absa.polarity(gold, predicted)
+        scores |= {f"{name}_f1": own.f1 for name, own in absa.extraction(gold, predicted).items()}
+    if any(review.summary for review in gold.reviews):
+        match = absa.review_categories(gold, predicted)
+        scores["review_category_f1"] = match.f1
+        if match.matches == match.gold:
+            scores["review_accuracy"] = absa.review_polarity(gold, predicted)["accuracy"]
+    if not scores:
+        raise UserError(
+            f"{gold.name} holds no opinion. Give the predictions first, then the gold file."
+        )
     return scores
 
 

@@ -100,7 +100,9 @@ class SvmReader:
         return [Verdict(own, notes[query.text]) for own, query in zip(logits, queries, strict=True)]
 
     def detect(self, texts: Sequence[str]) -> Iterator[Detection]:
-        return map(Detection, expit(self._logits("categories", _grams(texts)) - 1), self._notes(texts))
+        return map(
+            Detection, expit(self._logits("categories", _grams(texts)) - 1), self._notes(texts)
+        )
 
 
 def train(config: SvmConfig, data: AspectData) -> Trained:
@@ -116,7 +118,9 @@ def train(config: SvmConfig, data: AspectData) -> Trained:
     features = vectorizer.get_feature_names_out().tolist()
     analyst = scoring.tuned(Analyst(SvmReader(weights, features), scheme), data.dev)
     summary = {"features": len(features), "thresholds": vars(analyst.thresholds)}
-    return Trained(Saved(weights, {_FILE: json.dumps(features).encode()} | analyst.files()), summary)
+    return Trained(
+        Saved(weights, {_FILE: json.dumps(features).encode()} | analyst.files()), summary
+    )
 
 
 def load(config: SvmConfig, saved: Saved) -> Analyst:

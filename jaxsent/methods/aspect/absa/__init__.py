@@ -69,7 +69,9 @@ def train(config: AbsaConfig, data: AspectData) -> Training:
     lexicon, model = lexicon_of(config.model, data, config.seed), config.model
     tokenise = functools.partial(Sequences, lexicon.tokenizer)
     encoders = BiLstm(model.hidden, engine.compute_dtype(config.engine)), BiLstm(model.hidden)
-    weights = lexicon.trimmed((yield stage(config, data, encoders, tokenise, lexicon.table)).weights)
+    weights = lexicon.trimmed(
+        (yield stage(config, data, encoders, tokenise, lexicon.table)).weights
+    )
     reader = _reader(config, weights, lexicon.tokenizer, data.scheme)
     analyst = scoring.tuned(Analyst(reader, data.scheme), data.dev, context=True)
     return Trained(
@@ -80,8 +82,13 @@ def train(config: AbsaConfig, data: AspectData) -> Training:
 
 
 def _reader(config: AbsaConfig, weights: Any, tokenizer: Any, scheme: Scheme) -> AbsaReader:
-    network, tokenise = heads(BiLstm(config.model.hidden), scheme), functools.partial(Sequences, tokenizer)
-    return AbsaReader(network, jax.device_put(Weights(**weights)), tokenise, config.model.max_length)
+    network, tokenise = (
+        heads(BiLstm(config.model.hidden), scheme),
+        functools.partial(Sequences, tokenizer),
+    )
+    return AbsaReader(
+        network, jax.device_put(Weights(**weights)), tokenise, config.model.max_length
+    )
 
 
 def load(config: AbsaConfig, saved: Saved) -> Analyst:

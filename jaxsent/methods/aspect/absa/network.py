@@ -59,7 +59,9 @@ class Categories(nn.Module):
     @nn.compact
     def __call__(self, width: int) -> Float[Array, "categories width"]:
         shape = 1 + max(map(max, self.parts)), width
-        return take(self.param("parts", nn.initializers.normal(0.03), shape), jnp.array(self.parts)).sum(1)
+        return take(
+            self.param("parts", nn.initializers.normal(0.03), shape), jnp.array(self.parts)
+        ).sum(1)
 
 
 class Absa(nn.Module):
@@ -107,7 +109,9 @@ class Absa(nn.Module):
             terms["category_loss"] = losses.sum(where=batch.real), batch.real.sum()
         if self.terms_found:
             begins = inside & (position == asked.first[:, None])
-            begun, covered = (segment_sum(x.astype(int), asked.row, rows) > 0 for x in (begins, inside))
+            begun, covered = (
+                segment_sum(x.astype(int), asked.row, rows) > 0 for x in (begins, inside)
+            )
             losses = entropy(found.tags, 2 * covered - begun)
             terms["tag_loss"] = losses.sum(where=encoded.mask), batch.real.sum()
         if self.linked:
@@ -137,7 +141,10 @@ class Finder(nn.Module):
     @nn.compact
     def __call__(self, encoded: Encoded) -> Found:
         tokens, count = encoded.tokens, len(self.parts)
-        dim, names = tokens.shape[2], ["evidence", "attention"] * bool(count) + ["links"] * self.linked
+        dim, names = (
+            tokens.shape[2],
+            ["evidence", "attention"] * bool(count) + ["links"] * self.linked,
+        )
         kernels = [Categories(self.parts, name=name)(dim) for name in names]
         kernels.append(self.param("tags", nn.initializers.normal(0.03), (3, dim)))
         scores = tokens @ jnp.concatenate(kernels).T
@@ -145,14 +152,16 @@ class Finder(nn.Module):
         categories = jnp.zeros((len(tokens), 0))
         if count:
             weights = nn.softmax(scores[..., count : 2 * count], 1, where=encoded.mask[..., None])
-            prior = nn.initializers.constant(-float(count) ** 0.35)
-            categories = (weights * scores[..., :count]).sum(axis=1) + self.param("bias", prior, (count,))
+            prior = nn.initializers.constant(-(float(count) ** 0.35))
+            categories = (weights * scores[..., :count]).sum(axis=1) + self.param(
+                "bias", prior, (count,)
+            )
         links = scores[..., 2 * count : -3] if self.linked else None
         return Found(categories, tags if self.terms else None, links)
 
 
 class Judger(nn.Module):
-    """Attention from a term, a category, both or neither, with a bias for distance from the term."""
+    """Attention from a term, a category, both or neither, biased by distance from the term."""
 
     parts: tuple[tuple[int, ...], ...]
     classes: int
@@ -175,8 +184,14 @@ class Judger(nn.Module):
         scores = jnp.einsum("qsd,qd->qs", tokens, nn.Dense(dim, name="query")(aspect))
         scores += nearness * inside.any(axis=1, keepdims=True)
         weights = nn.softmax(scores, where=mask)
-        parts = [jnp.einsum("qs,qsd->qd", weights, tokens), take(_mean(*encoded), asked.row), aspect]
+        parts = [
+            jnp.einsum("qs,qsd->qd", weights, tokens),
+            take(_mean(*encoded), asked.row),
+            aspect,
+        ]
         hidden = jnp.tanh(nn.Dense(dim, name="hidden")(jnp.concatenate(parts, axis=1)))
         if noise:
-            hidden = dropout(jax.random.fold_in(noise.key, 3), hidden, asked.identity, noise.dropout)
+            hidden = dropout(
+                jax.random.fold_in(noise.key, 3), hidden, asked.identity, noise.dropout
+            )
         return Judged(nn.Dense(self.classes, name="output")(hidden), weights)

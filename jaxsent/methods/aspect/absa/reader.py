@@ -99,10 +99,16 @@ class AbsaReader:
         def words(text: int, weights: np.ndarray) -> list[tuple[str, float]]:
             return weighted_words(texts[text], sentences.tokens.offsets(text), weights)
 
-        for rows, judged in self._run("judge", sentences, np.flatnonzero(np.diff(sentences.bounds))):
-            for number, logits, weights in zip(sentences.numbers(rows).tolist(), *judged, strict=False):
+        for rows, judged in self._run(
+            "judge", sentences, np.flatnonzero(np.diff(sentences.bounds))
+        ):
+            for number, logits, weights in zip(
+                sentences.numbers(rows).tolist(), *judged, strict=False
+            ):
                 text = queries[number].text
-                verdicts[number] = Verdict(logits, notes[text], functools.partial(words, text, weights))
+                verdicts[number] = Verdict(
+                    logits, notes[text], functools.partial(words, text, weights)
+                )
         return [verdicts[number] for number in range(len(queries))]
 
     def detect(self, texts: Sequence[str]) -> Iterator[Detection]:

@@ -52,14 +52,18 @@ class LstmConfig(Config):
 def check(config: LstmConfig, kind: str | None = None) -> None:
     kind, model = kind or config.data.aspects, config.model
     if kind == "both":
-        raise MismatchError("These models take one kind of aspect: data.aspects=terms or categories.")
+        raise MismatchError(
+            "These models take one kind of aspect: data.aspects=terms or categories."
+        )
     if kind == "categories" and model.variant in TWO_SIDED:
         raise MismatchError(
-            f"{model.variant.upper()}-LSTM reads towards a term from both sides, and a category has "
-            "no place in the sentence. Set data.aspects=terms, or use atae_lstm."
+            f"{model.variant.upper()}-LSTM reads towards a term from both sides, and a category "
+            "has no place in the sentence. Set data.aspects=terms, or use atae_lstm."
         )
     if model.attention == "repaired" and model.variant not in ATTENDS:
-        raise MismatchError(f"model.variant={model.variant} has no attention to repair. Use at or atae.")
+        raise MismatchError(
+            f"model.variant={model.variant} has no attention to repair. Use at or atae."
+        )
 
 
 def network_of(config: LstmConfig, scheme: Scheme) -> AspectLstm:
@@ -72,7 +76,9 @@ def prepare(config: LstmConfig, data: AspectData) -> tuple[engine.Stage, Lexicon
     check(config, data.scheme.kind)
     lexicon, network = lexicon_of(config.model, data, config.seed), network_of(config, data.scheme)
     questions, dev = (
-        Questions(lexicon.tokenizer, *Lessons.of(part, data.scheme, config.model.max_length).labelled())
+        Questions(
+            lexicon.tokenizer, *Lessons.of(part, data.scheme, config.model.max_length).labelled()
+        )
         for part in (data.train, data.dev)
     )
 
@@ -100,7 +106,11 @@ def train(config: LstmConfig, data: AspectData) -> Training:
 
 
 def load(config: LstmConfig, saved: Saved) -> Analyst:
-    given = jax.device_put(Weights(**saved.weights)), tokenizers.load(saved.files), config.model.max_length
+    given = (
+        jax.device_put(Weights(**saved.weights)),
+        tokenizers.load(saved.files),
+        config.model.max_length,
+    )
     return Analyst.load(saved.files, lambda scheme: LstmReader(network_of(config, scheme), *given))
 
 

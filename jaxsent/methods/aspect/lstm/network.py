@@ -63,7 +63,9 @@ class AspectLstm(nn.Module):
         lanes = batch.text
         row, position = lanes.row.ravel(), lanes.position.ravel()
         inside = lanes.real.ravel() & (position >= batch.first[row]) & (position < batch.stop[row])
-        total = segment_sum(take(embedded, lanes.word.ravel()) * inside[:, None], row, len(batch.stop))
+        total = segment_sum(
+            take(embedded, lanes.word.ravel()) * inside[:, None], row, len(batch.stop)
+        )
         return total / jnp.maximum(batch.stop - batch.first, 1)[:, None]
 
     def _attend(self, states: Array, aspect: Array, lanes: Lanes) -> Float[Array, " slots"]:
@@ -107,7 +109,8 @@ class AspectLstm(nn.Module):
             weights = self._attend(states, aspect, lanes)
             pooled = segment_sum(states * weights[:, None], lanes.row.ravel(), len(rows))
             features = jnp.tanh(
-                self._project("pooled", pooled, self.dim) + self._project("last", features, self.dim)
+                self._project("pooled", pooled, self.dim)
+                + self._project("last", features, self.dim)
             )
             position = jnp.arange(len(lanes.positions))
             attention = take(weights, lanes.slot(rows[:, None], position))

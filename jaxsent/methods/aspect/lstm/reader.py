@@ -45,7 +45,9 @@ class Questions:
     ) -> None:
         self.sequences = Sequences(tokenizer, set_apart(texts, queries))
         ranges = [
-            token_range(self.sequences.offsets(row), (q.span[0] + 1, q.span[1] + 1)) if q.span else (0, 0)
+            token_range(self.sequences.offsets(row), (q.span[0] + 1, q.span[1] + 1))
+            if q.span
+            else (0, 0)
             for row, q in enumerate(queries)
         ]
         self.first, self.stop = np.array(ranges, int).reshape(-1, 2).T
@@ -53,8 +55,9 @@ class Questions:
         self.labels = np.zeros(len(queries), np.int32) if labels is None else labels
 
     def collate(self, rows: Rows) -> Batch:
-        own = (array[rows.index] for array in (self.first, self.stop, self.category, self.labels))
-        return Batch(self.sequences.collate(rows.index, rows.real), *own, rows.real, rows.slot)
+        index, text = rows.index, self.sequences.collate(rows.index, rows.real)
+        aspect = self.first[index], self.stop[index], self.category[index]
+        return Batch(text, *aspect, self.labels[index], rows.real, rows.slot)
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -66,7 +69,9 @@ def answer(network: AspectLstm, weights: Weights, questions: Questions) -> Itera
     """Each row's output, in turn."""
     function = functools.partial(_apply, network.clone(dtype="float32"))
     every = np.arange(len(questions.labels))
-    for rows, found in engine.map_batches(function, weights, questions.collate, every, LEAST_CAPACITIES):
+    for rows, found in engine.map_batches(
+        function, weights, questions.collate, every, LEAST_CAPACITIES
+    ):
         for n in range(len(rows)):
             yield Output(found.logits[n], None if found.attention is None else found.attention[n])
 
@@ -89,7 +94,9 @@ class LstmReader:
 
         found = zip(answer(self.network, self.weights, questions), sequences.notes(), strict=True)
         return [
-            Verdict(logits, note, None if weights is None else functools.partial(words, row, weights))
+            Verdict(
+                logits, note, None if weights is None else functools.partial(words, row, weights)
+            )
             for row, ((logits, weights), note) in enumerate(found)
         ]
 

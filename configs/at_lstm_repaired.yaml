@@ -1,0 +1,3 @@
+# AT-LSTM with an attention in which word and aspect meet. It is not the paper's model.
+base: at_lstm
+model.attention: repaired

@@ -1,0 +1,3 @@
+# Baseline: an LSTM that never sees the aspect.
+base: atae_lstm
+model.variant: lstm
