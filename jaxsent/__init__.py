@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from jaxsent.api import Model, fit, load, sweep
 
 __all__ = ["DivergedError", "Model", "UserError", "fit", "load", "sweep"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def __getattr__(name: str) -> Any:

@@ -9,7 +9,7 @@ import re
 import shlex
 
 import jaxsent
-from tests.helpers import ROOT, SAMPLE, TINY, arguments, command, reviews, write_csv
+from tests.helpers import ROOT, SAMPLE, TINY, arguments, command, reviews, write_csv, write_opposed
 
 README = (ROOT / "README.md").read_text(encoding="utf-8")
 
@@ -24,6 +24,7 @@ def test_the_commands_run(tmp_path, monkeypatch, capsys):
         write_csv(
             tmp_path / f"{name}.csv", ["text", "label"], *zip(*reviews(domain, 22), strict=True)
         )
+    write_opposed(tmp_path / "opinions.xml", 20)
     lines = [line for block in blocks("sh") for line in block.splitlines()]
     commands = [
         shlex.split(line, comments=True)[1:] for line in lines if line.startswith("jaxsent ")

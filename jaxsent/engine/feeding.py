@@ -10,7 +10,6 @@ from jaxsent.data.batching import Ragged, deal, round_up
 from jaxsent.engine.stage import Stage
 
 Capacities = dict[str, int]
-_PROBED_STEPS = 32
 
 
 def collate(stage: Stage, seed: int, step: int, shards: int) -> list[Any]:
@@ -37,8 +36,8 @@ def sizes(tree: Any) -> Capacities:
 
 def probe(stage: Stage, shards: int) -> Capacities:
     """Capacities that hold the stage's inputs and nearly all of its batches, whatever the seed."""
-    steps = range(min(_PROBED_STEPS, stage.schedule.steps))
-    needed = sizes([collate(stage, 0, step, shards) for step in steps])
+    steps = range(min(stage.probed_steps, stage.schedule.steps))
+    needed = union([sizes(collate(stage, 0, step, shards)) for step in steps])
     needed = {axis: int(size * 1.02) for axis, size in needed.items()} | sizes(stage.inputs)
     return {axis: round_up(size, 16) for axis, size in needed.items()}
 

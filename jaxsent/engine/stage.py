@@ -62,6 +62,8 @@ class Stage:
     """Dev scores of the given weights."""
     select: str | None
     """The score that chooses the best weights; "-loss" prefers a lower loss, and None the last."""
+    probed_steps: int = 32
+    """The batches that set the capacities. A later one that overflows them costs a compilation."""
 
 
 @dataclass(frozen=True)

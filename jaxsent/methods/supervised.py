@@ -72,6 +72,8 @@ class Supervised:
     optimizer: Optimizer
     summed: bool
     penalised: bool
+    frozen: bool
+    """Whether the embeddings stay as they are, and so need no gradient."""
 
     def init(self, inputs: Inputs, key: PRNGKeyArray) -> State:
         given = inputs.table[:1], self.network.example(), None
@@ -106,6 +108,7 @@ class Supervised:
         self, state: State, inputs: Inputs, batch: Any, key: PRNGKeyArray
     ) -> tuple[State, engine.Metrics]:
         def objective(params: Any, embedded: Array) -> tuple[Scalar, engine.Metrics]:
+            embedded = jax.lax.stop_gradient(embedded) if self.frozen else embedded
             return self.objective(params, embedded, batch, inputs, key)
 
         found, metrics = updates.gradients(objective, state.weights, batch.text.ids)
@@ -135,7 +138,7 @@ def stage(
     even, replace = config.sampling == "even", config.sampling == "replace"
     return engine.Stage(
         name=name,
-        program=Supervised(network, rule, config.summed, config.l2 > 0),
+        program=Supervised(network, rule, config.summed, config.l2 > 0, not config.embedding_rate),
         inputs=Inputs(**{key: settings[key] for key in Inputs._fields}),
         streams={
             "labelled": Stream(len(lengths), config.batch_size, lengths if even else None, replace)
@@ -144,4 +147,6 @@ def stage(
         schedule=engine.Schedule.of(config, len(lengths)),
         score=score,
         select=select,
+        # Short texts collate quickly, and their few rows vary much in size.
+        probed_steps=max(32_768 // config.batch_size, 32),
     )
