@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from jaxsent.data.aspects.opinions import Annotations, Opinion, Review, Sentence
 from jaxsent.errors import UserError
-from jaxsent.metrics import absa
+from jaxsent.metrics import absa, submission
 
 TEXTS = "The soup was hot but the soup bowl was tiny.", "Never again.", "We came on Monday."
 Q, S, R = "FOOD#QUALITY", "FOOD#STYLE_OPTIONS", "RESTAURANT#GENERAL"
@@ -86,6 +86,17 @@ def test_review_level_scores():
     gold, own = summed((Q, "conflict"), (R, "pos")), summed((R, "pos"), (Q, "neg"), (S, "neg"))
     assert absa.review_categories(gold, own) == (2, 3, 2)
     assert absa.review_polarity(gold, own)["accuracy"] == 0.5
+
+
+def test_a_submission_is_scored_on_what_it_attempts():
+    soup, food = SOUP._replace(category=None), Opinion(category="food", polarity="positive")
+    scores = submission.score(
+        file([soup, food], isolated=True), file([soup._replace(polarity="Positive")])
+    )
+    assert (scores["term_accuracy"], scores["target_f1"], "category_f1" in scores) == (1, 1, False)
+    assert "accuracy" not in submission.score(file(*GOLD), file(*P))
+    twins = Annotations("", [Review("r", [], [SOUP]), Review("r", [], [BOWL])])
+    assert submission.score(twins, twins) == {"review_category_f1": 1, "review_accuracy": 1}
 
 
 SENTENCES = st.lists(

@@ -12,7 +12,14 @@ import pytest
 import jaxsent
 from jaxsent import api, engine
 from jaxsent.data.aspects import dataset, semeval_xml
-from jaxsent.data.aspects.opinions import opinions, sentences
+from jaxsent.data.aspects.opinions import (
+    Annotations,
+    Opinion,
+    Review,
+    Sentence,
+    opinions,
+    sentences,
+)
 from jaxsent.encoders.lanes import Lanes, Sequences
 from jaxsent.encoders.recurrent import Encoded
 from jaxsent.errors import UserError
@@ -205,6 +212,64 @@ def test_raw_reviews_become_xml_at_either_level(folder, tmp_path, capsys):
     assert (len(review.summary) >= 3, [*opinions([review])]) == (True, [])
     scored = json.loads(command(capsys, "evaluate", folder / "absa", out, "--json").out)
     assert (scored["review_category_f1"], scored["review_accuracy"]) == (1, 1)
+
+
+def test_review_level_files_train_and_come_back_at_their_level(tmp_path, capsys):
+    reviews = [
+        Review(
+            str(n),
+            [Sentence(f"{n}:0", text), Sentence(f"{n}:1", f"Visit {n}.")],
+            [
+                *{
+                    own.category: own._replace(target=None, start=0, end=0) for own in found
+                }.values(),
+                Opinion(category="ALL", polarity="positive"),
+            ],
+        )
+        for n, (text, found) in enumerate(opposed(80))
+    ]
+    (gold := tmp_path / "gold.xml").write_bytes(semeval_xml.render(Annotations("", reviews), False))
+    model, out = jaxsent.fit("aspect_svm", train=gold, out=tmp_path / "run"), tmp_path / "out.xml"
+    direct = model.evaluate_file(gold)
+    assert direct["category_f1"] > 0.95
+    command(capsys, "predict", model.folder, gold, "--aspect", "given", "--out", out)
+    assert api.score_xml(out, gold)["review_accuracy"] == direct["accuracy"] < 1
+
+
+def test_xml_keeps_its_ids_and_loses_its_gold_summaries(folder, models, tmp_path):
+    found = semeval_xml.read(folder / "test.xml")
+    reviews = [
+        r._replace(summary=[Opinion(category="X", polarity="conflict")]) for r in found.reviews
+    ]
+    (path := tmp_path / "a.xml").write_bytes(
+        semeval_xml.render(found._replace(reviews=reviews), True)
+    )
+    for options in ({"aspect": "given"}, {"aspects": "soup"}, {}):
+        back = semeval_xml.parse(models["svm"].predict_xml(path, **options), "").reviews
+        assert [s.id for s in sentences(back)] == [s.id for s in sentences(reviews)]
+        assert {review.summary for review in back} == {None}
+
+
+def test_evaluate_scores_the_kind_of_aspect_that_training_did(tmp_path):
+    reviews = [
+        Review(
+            str(n),
+            [Sentence(str(n), text, [own._replace(category=None), Opinion(None, 0, 0, *own[3:5])])],
+        )
+        for n, (text, (own, _)) in enumerate(opposed(80))
+    ]
+    for name, own in (("train", reviews[:60]), ("test", reviews[60:])):
+        (tmp_path / f"{name}.xml").write_bytes(semeval_xml.render(Annotations("", own, True), True))
+    files = {name: tmp_path / f"{name}.xml" for name in ("train", "test")}
+    model = jaxsent.fit("aspect_svm", **files, overrides={"data.aspects": "categories"})
+    assert model.evaluate_file(files["test"]).items() >= model.metrics["test"].items()
+
+
+def test_a_sweeps_variants_all_do_one_task():
+    cells = api.plan("atae_lstm", variants=["atae_lstm", "aspect_svm", "absa", "td_lstm"])
+    assert len({(cell.pair, cell.config.data) for cell in cells}) == 1
+    with pytest.raises(UserError, match="atae_lstm: These models take one kind"):
+        api.plan("absa", variants=["absa", "atae_lstm"])
 
 
 def test_the_report_has_a_heat_map_for_each_aspect(folder):

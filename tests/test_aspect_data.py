@@ -133,6 +133,57 @@ def test_aspects_that_are_not_in_their_texts_are_categories(tmp_path):
         load(train=path, aspects="terms")
 
 
+def table_of(tmp_path, header, row):
+    cells = [row(body, opinion) for body, own in opposed(30) for opinion in own]
+    return write_csv(tmp_path / "a.csv", header.split(), *cells)
+
+
+def test_other_columns_are_not_mistaken_for_aspects_or_offsets(tmp_path):
+    header = "text aspect category from to target"
+    path = table_of(
+        tmp_path, header, lambda body, o: (body, o.target, "Phones", 2019, 2020, o.polarity)
+    )
+    assert load(train=path, label="target").training.scheme.kind == "terms"
+    assert load("absa", train=path, label="target", aspect="aspect").training.scheme.kind == "terms"
+    path = table_of(
+        tmp_path,
+        "text category target",
+        lambda body, o: (body, o.category, len(o.polarity + body) % 2),
+    )
+    assert load(train=path, label="target").summary["dropped"] == {}
+
+
+def test_a_missing_offset_does_not_discard_the_others(tmp_path):
+    body = "The left hinge is solid but the right hinge squeaks."
+    header = ["text", "aspect", "from", "to", "label"]
+    cells = (
+        [body, "hinge", 38, 43, "bad"],
+        [body, "hinge", 9, 14, "good"],
+        [body, "NULL", "NA", "NA", ""],
+    )
+    config = api.resolve("atae_lstm").data
+    found = dataset.read(write_csv(tmp_path / "a.csv", header, *cells), config)
+    assert [[asked.span for asked in own] for own in found.asked] == [[(38, 43)], [(9, 14)], []]
+    with pytest.raises(UserError, match="line 5: start and end"):
+        dataset.read(
+            write_csv(tmp_path / "a.csv", header, *cells, [body, "left", "x", 8, "bad"]), config
+        )
+
+
+def test_labels_are_merged_or_dropped_only_when_they_mean_it(tmp_path):
+    def classes(spell, **keys):
+        path = table_of(tmp_path, "text aspect label", lambda body, o: (body, o.target, spell(o)))
+        return load(train=path, **keys).training.classes
+
+    assert classes(lambda o: "pro" if o.polarity == "positive" else "con") == ["con", "pro"]
+    assert classes(lambda o: o.polarity[:3] if o.target == "bill" else o.polarity) == [
+        "negative",
+        "positive",
+    ]
+    with pytest.raises(UserError, match="that leaves '-1', '0', '1'"):
+        classes(lambda o: o.start % 3 - 1, polarities="binary")
+
+
 def test_dev_holds_whole_reviews_and_shares_no_text_with_train(tmp_path):
     path = write_opposed(tmp_path / "a.xml")
     folds = [load("absa", train=path, fold=fold).training for fold in range(5)]

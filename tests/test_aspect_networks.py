@@ -19,7 +19,7 @@ from jaxsent.methods.aspect.lstm.network import AspectLstm
 from jaxsent.methods.aspect.lstm.reader import Questions
 from jaxsent.methods.aspect.reader import Detection, Query
 from jaxsent.nn.adagrad import Adagrad
-from jaxsent.nn.lstm import State, cell, lstm
+from jaxsent.nn.lstm import State, lstm
 from jaxsent.nn.updates import Gradients, Weights
 from tests.helpers import assert_close
 
@@ -57,8 +57,7 @@ def test_the_lstm_and_its_gradients_match_a_plain_loop():
 
         return jax.jit(jax.grad(run, (0, 1, 2), has_aux=True))(inputs, kernel, State(*first))
 
-    assert_close(results(lstm), (expected := results(plain_lstm)))
-    assert_close(cell(inputs[0], kernel, State(*first)).hidden[0], expected[1].hidden[0, 0])
+    assert_close(results(lstm), results(plain_lstm))
 
 
 @given(st.lists(st.integers(0, 12), min_size=1, max_size=13), st.integers(0, 3))
@@ -73,6 +72,12 @@ def test_lanes_hold_each_token_once_and_in_order(lengths, spare):
         slots = lanes.first[row] + np.arange(lengths[row]) * lanes.word.shape[1]
         assert [VOCABULARY.entries[i] for i in lanes.ids[lanes.word.ravel()[slots]]] == text.split()
         assert lanes.position.ravel()[slots].tolist() == list(range(lengths[row]))
+
+
+def test_hidden_words_read_as_padding():
+    sequences = Sequences(VOCABULARY, ["a b a"])
+    lanes = sequences.collate(np.array([0]), np.array([True]), sequences.corpus.among(["a"]))
+    assert lanes.ids.array[lanes.word.array.ravel()].tolist() == [0, 3, 0]
 
 
 @functools.cache

@@ -81,4 +81,4 @@ def test_a_variant_with_a_fold_of_its_own_is_paired_by_seed():
 
 def test_a_missing_pair_is_not_a_failure():
     text = sweep_tables.markdown(comparison.summarise(rows("A", [70]) + rows("B", [71], "b→a")))
-    assert ("not run" in text, "failed" in text) == (True, False)
+    assert ("no score" in text, "failed" in text) == (True, False)

@@ -82,11 +82,17 @@ class Peer:
             own.weight_hh_l0.copy_(torch.tensor(flat["forward.recurrent"].T))
             own.bias_ih_l0.copy_(torch.tensor(flat["forward.bias"]))
             own.bias_hh_l0.zero_().requires_grad_(False)
-        self.trained = [own.weight_ih_l0, own.weight_hh_l0, own.bias_ih_l0, *self.params.values()]
+        self.trained: list[Any] = [
+            own.weight_ih_l0,
+            own.weight_hh_l0,
+            own.bias_ih_l0,
+            *self.params.values(),
+        ]
         self.average = [value.detach().clone() for value in self.trained]
         self.table = torch.tensor(weights.table, device=device)
         self.adam = torch.optim.Adam(self.trained, self.train.learning_rate, fused=True)
-        self.embed, self.loss_of = _compiled() if compiled else (embed, loss_of)
+        self.embed: Any = _compiled()[0] if compiled else embed
+        self.loss_of: Any = _compiled()[1] if compiled else loss_of
         self.autocast = stage.program.network.dtype == "bfloat16"
 
     def tensor(self, array: np.ndarray) -> Tensor:

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+from jaxsent.api import aspect_requests as requests
+from jaxsent.api.aspect_requests import Request
 from jaxsent.api.model import Model
 from jaxsent.data import examples, tables
 from jaxsent.data.aspects import dataset, rows, semeval_xml
@@ -12,29 +14,20 @@ from jaxsent.data.aspects.opinions import (
     Annotations,
     Opinion,
     Review,
-    Sentence,
+    as_one_text,
     check_offsets,
     edited,
     opinions,
-    raw_review,
     sentences,
 )
-from jaxsent.data.tables.table import Columns
+from jaxsent.data.tables.table import Columns, as_names
 from jaxsent.errors import UserError
 from jaxsent.methods.aspect import scoring
 from jaxsent.methods.aspect.analyst import Analyst
+from jaxsent.metrics import submission
 
 _REVIEWS_AT_ONCE = 4000
 Record = dict[str, Any]
-
-
-class _Request(NamedTuple):
-    """Reviews to work on. With `given`, their opinions are the ones to judge."""
-
-    found: Annotations
-    given: bool
-    names: list[list[str | None]] | None = None
-    """What the user called each opinion, row by row."""
 
 
 class AspectModel(Model):
@@ -57,7 +50,7 @@ class AspectModel(Model):
         checked = examples.from_lists("texts", texts)
         given = aspects is not None or categories is not None
         asked = rows.from_lists(checked, aspects, categories) if given else None
-        return self._records(self._request(checked, asked), summary)
+        return self._records(requests.of_texts(self._loaded.scheme, checked, asked, summary))
 
     def predict_file(
         self,
@@ -74,7 +67,7 @@ class AspectModel(Model):
         `aspect` and `category` name columns, and `aspects` are judged in every row.
         """
         table, request = self._open(path, text, aspect, category, aspects, summary)
-        records = self._records(request, summary)
+        records = self._records(request)
         return table.take([record["row"] for record in records]).with_fields(records)
 
     def predict_xml(
@@ -90,20 +83,14 @@ class AspectModel(Model):
         """The same opinions as SemEval XML, but for those that were left unscored."""
         _, request = self._open(path, text, aspect, category, aspects, summary)
         found, scheme = request.found, self._loaded.scheme
-        if not request.given:
-            request = request._replace(found=found._replace(reviews=self._split(found.reviews)))
-        reviews = edited(
-            [review for own, _ in self._run(request, summary) for review in own],
-            lambda o: None if summary or o.polarity in (None, NOT_MENTIONED) else o,
-        )
-        unlinked = scheme.terms and not scheme.linked and not summary
-        isolated = (
-            unlinked
-            if any(r.raw for r in found.reviews)
-            else found.isolated and not scheme.linked and not summary
-        )
+        raw = any(review.raw for review in found.reviews)
+        reviews = [review for own, _ in self._run(request, split=raw) for review in own]
+        reviews = edited(reviews, lambda o: None if o.polarity in (None, NOT_MENTIONED) else o)
+        isolated = (scheme.terms if raw else found.isolated) and not request.summary
         targets = scheme.terms or any(opinion.target for opinion in opinions(reviews))
-        return semeval_xml.render(Annotations(found.name, reviews, isolated), targets)
+        return semeval_xml.render(
+            Annotations(found.name, reviews, isolated and not scheme.linked), targets
+        )
 
     def evaluate(
         self,
@@ -134,17 +121,16 @@ class AspectModel(Model):
     def _evaluate(self, source: dataset.Source) -> dict[str, Any]:
         scheme, data = self._loaded.scheme, self.config.data
         gold = source if isinstance(source, Annotations) else scheme.annotations(source)
-        if not (self._loaded.reader.finds_categories and scheme.by_sentence):
-            gold = dataset.sentence_level(gold)
-        kind = "both" if self._loaded.finds and scheme.kind == "categories" else scheme.kind
-        gold, dropped = dataset.narrow(gold, kind, data.polarities)  # type: ignore[attr-defined]
+        gold = gold if self._loaded.sums_up else dataset.sentence_level(gold)
+        gold, dropped = dataset.narrow(gold, scheme.kind, data.polarities)  # type: ignore[attr-defined]
         scheme.check_labels(gold)
         return self.score(gold) | {"skipped": sum(dropped.values()), "dropped": dropped}
 
     def _rows(self, table: tables.Table, columns: dict[str, Any], labelled: bool) -> rows.Rows:
-        texts = examples.from_table(table, columns["text"], columns.get("label"), labelled=labelled)
+        texts = examples.from_table(table, columns["text"], columns["label"], labelled=labelled)
         wanted = bool(self._loaded.scheme.categories)
-        return rows.from_table(table, texts, columns["aspect"], columns["category"], wanted)
+        rest = table.without(as_names(columns["text"]) + as_names(columns["label"]))
+        return rows.from_table(rest, texts, columns["aspect"], columns["category"], wanted)
 
     def _open(
         self,
@@ -154,71 +140,31 @@ class AspectModel(Model):
         category: str | None,
         aspects: Sequence[str] | None,
         summary: bool,
-    ) -> tuple[tables.Table, _Request]:
+    ) -> tuple[tables.Table, Request]:
         if aspects and (aspect or category):
             raise UserError("Give --aspects for every row, or a column of them, but not both.")
         given = bool(aspect or category) or not (self._loaded.finds or aspects)
+        scheme = self._loaded.scheme
         if semeval_xml.named(path):
-            return self._open_xml(path, given, aspects, summary)
-        table, columns = self._read(path, text=text, aspect=aspect, category=category)
+            return requests.of_xml(scheme, path, given, aspects, summary)
+        table, columns = self._read(path, text=text, label=None, aspect=aspect, category=category)
         texts = examples.from_table(table, columns["text"], labelled=False)
-        asked = rows.from_lists(texts, [list(aspects)] * len(texts)) if aspects else None
-        return table, self._request(texts, self._rows(table, columns, False) if given else asked)
+        asked = requests.everywhere(texts, aspects) if aspects else None
+        asked = self._rows(table, columns, labelled=False) if given and not summary else asked
+        if summary and (aspect or category):
+            raise UserError("A summary covers the categories that the model finds. Name no column.")
+        return table, requests.of_texts(scheme, texts, asked, summary)
 
-    def _open_xml(
-        self, path: str | Path, given: bool, aspects: Sequence[str] | None, summary: bool
-    ) -> tuple[tables.Table, _Request]:
-        """The table has a row for each sentence, or for each review if they are to be summed up."""
-        found, scheme = semeval_xml.read(path), self._loaded.scheme
-        if given and not summary:
-            check_offsets(found := dataset.sentence_level(found))
-        cells = [[r.id, s.id, s.text] for r in found.reviews for s in r.sentences]
-        if summary:
-            cells = [[r.id, "", "\n".join(s.text for s in r.sentences)] for r in found.reviews]
-        table = tables.Table(
-            found.name, ["review_id", "sentence_id", "text"], cells, [0] * len(cells)
-        )
-        if aspects:
-            texts = examples.from_table(table, "text", labelled=False)
-            return table, self._request(texts, rows.from_lists(texts, [list(aspects)] * len(texts)))
-        return table, _Request(
-            found._replace(reviews=edited(found.reviews, scheme.question)), given
-        )
+    def _run(
+        self, request: Request, split: bool = False
+    ) -> Iterator[tuple[list[Review], list[str]]]:
+        """Some answered reviews at a time, with any notes on their sentences.
 
-    def _request(self, texts: examples.Examples, asked: rows.Rows | None) -> _Request:
-        reviews, names = [], []
-        for row, text in enumerate(texts.texts):
-            own = asked.asked[row] if asked and text.strip() else []
-            found = [(a.name, o) for a in own for o in self._loaded.scheme.interpret(text, a)]
-            reviews.append(raw_review(str(row), text, [opinion for _, opinion in found]))
-            names.append([name for name, _ in found])
-        return _Request(Annotations(texts.name, reviews), asked is not None, names)
-
-    def _split(self, reviews: Sequence[Review]) -> list[Review]:
-        """Raw reviews as the sentences that the model reads."""
-        if not any(review.raw for review in reviews):
-            return list(reviews)
-        passages = self._loaded.passages(reviews)
-        return [
-            Review(
-                review.id,
-                [
-                    Sentence(f"{review.id}:{k}", passages.texts[p])
-                    for k, p in enumerate(passages.of(n))
-                ],
-            )
-            for n, review in enumerate(reviews)
-        ]
-
-    def _run(self, request: _Request, summary: bool) -> Iterator[tuple[list[Review], list[str]]]:
-        """Some answered reviews at a time, with a note for each of their sentences."""
+        With `split`, raw reviews come back as the sentences in which opinions were sought.
+        """
         analyst, every = self._loaded, request.found.reviews
-        if summary and not analyst.reader.finds_categories:
+        if request.summary and not (request.given or analyst.reader.finds_categories):
             raise UserError("Only a model that finds categories can sum up a review. Train absa.")
-        if summary and request.given and any(review.summary is None for review in every):
-            raise UserError(
-                "A summary covers the categories that the model finds. Give no aspects."
-            )
         if not (request.given or analyst.finds):
             raise UserError(
                 "This model judges the aspects that it is given. Give aspects= with one for each "
@@ -226,33 +172,29 @@ class AspectModel(Model):
             )
         for start in range(0, len(every), _REVIEWS_AT_ONCE):
             reviews = every[start : start + _REVIEWS_AT_ONCE]
-            if request.given and not summary:
-                # Annotated XML names only the categories that are there.
-                yield analyst.judge(reviews, screen=request.names is not None), []
+            if split and not request.given:
+                reviews = analyst.passages(reviews).as_sentences(reviews)
+            if request.summary:
+                yield analyst.summaries(reviews, request.given), []
                 continue
-            found, notes = analyst.find_with_notes(reviews)
-            if summary:
-                found = analyst.summarise(found, reviews if request.given else None)
-            yield [r if summary else r._replace(summary=None) for r in found], notes
+            reviews = [review._replace(summary=None) for review in reviews]
+            # Annotated XML names only the categories that are there, so it needs no screening.
+            screen = request.names is not None
+            yield (
+                (analyst.judge(reviews, screen), [])
+                if request.given
+                else analyst.find_with_notes(reviews)
+            )
 
-    def _records(self, request: _Request, summary: bool) -> list[Record]:
+    def _records(self, request: Request) -> list[Record]:
         records: list[Record] = []
-        row = 0
-        for reviews, notes in self._run(request, summary):
-            units: Any = sentences(reviews)
-            if summary:
-                notes = notes if len(notes) == len(reviews) else []
-                units = (
-                    Sentence(r.id, "".join(s.text for s in r.sentences), r.summary or ())
-                    for r in reviews
-                )
+        row, reason = 0, "no aspect given" if request.given else "no opinion found"
+        for reviews, notes in self._run(request):
+            units = sentences(map(as_one_text, reviews) if request.summary else reviews)
             for number, (_, text, found, _) in enumerate(units):
-                names = (
-                    request.names[row] if request.given and request.names else [None] * len(found)
-                )
+                names = request.names[row] if request.names else [None] * len(found)
                 own = [self._record(row, text, *pair) for pair in zip(found, names, strict=True)]
-                reason = "no aspect given" if request.given else "no opinion found"
-                note = "; ".join(filter(None, (notes[number] if notes else "", reason)))
+                note = "; ".join(filter(None, (*notes[number : number + 1], reason)))
                 empty = Opinion(note=note if text.strip() else "empty text")
                 records += own or [self._record(row, text, empty, None)]
                 row += 1
@@ -277,4 +219,4 @@ class AspectModel(Model):
 
 def score_xml(predicted: str | Path, gold: str | Path) -> dict[str, Any]:
     """Score any system's SemEval XML."""
-    return scoring.compare(*map(semeval_xml.read, (gold, predicted)))
+    return submission.score(*map(semeval_xml.read, (gold, predicted)))

@@ -76,7 +76,7 @@ def plan(
         raise UserError(f"That is more than the limit of {MAX_RUNS:,} runs. Split the sweep.")
 
     found: dict[tuple[str, str], tuple[str, str, str, Values, Config]] = {}
-    mismatch = None
+    mismatches: dict[str, MismatchError] = {}
     for domains, (name, base), point in itertools.product(chosen, bases.items(), _points(axes)):
         point = {key: value for key, value in point.items() if key in taken[name]}
         files_given: Values = {
@@ -89,14 +89,15 @@ def plan(
             title = tasks.of(built).title(built.data)
         except MismatchError as error:
             # A grid is bound to have some, such as a run from a domain to itself.
-            mismatch = error
+            mismatches[name] = error
             continue
         values, rows = loading.to_values(built), (*_REPLICATES, *tasks.of(built).data_keys)
         point = {key: values[key] for key in point}
         suffix = "".join(f", {k}={point[k]}" for k in point if k not in rows and len(axes[k]) > 1)
         found.setdefault((name, repr(built)), (title, name, suffix, point, built))
-    if mismatch and not found:
-        raise mismatch
+    for name, mismatch in mismatches.items():
+        if all(name != planned for planned, _ in found):
+            raise UserError(f"{name}: {mismatch}" if len(bases) > 1 else str(mismatch))
     metrics = _metrics(metric or section["metric"], [entry[-1] for entry in found.values()])
 
     columns = list(dict.fromkeys(name + suffix for _, name, suffix, _, _ in found.values()))
@@ -118,14 +119,12 @@ def _shared(files: list[loading.Layer]) -> Values:
     """What a variant with a config of its own takes: the data, and what the user's files set."""
     shipped = {path.resolve() for path in loading.shipped().values()}
     own = loading.merge(layer for layer in files if layer.path not in shipped)
-    where = (
-        "data.source",
-        "data.unlabelled",
-        "data.fold",
-        "data.polarities",
-        *tasks.ASPECTS.data_keys,
-    )
-    data = {key: value for key, value in loading.merge(files).items() if key in where}
+    values = loading.merge(files)
+    where = "data.source", "data.unlabelled", "data.fold", *tasks.ASPECTS.data_keys
+    data = {key: value for key, value in values.items() if key in where}
+    # These decide which test rows are scored, so a row of the table needs one value of each.
+    full = loading.to_values(training.method_of(values).config()) | values
+    data |= {key: full[key] for key in ("data.aspects", "data.polarities") if key in full}
     return data | {key: value for key, value in own.items() if key != "method"}
 
 

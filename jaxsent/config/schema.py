@@ -71,7 +71,7 @@ class AspectDataConfig(DataConfig):
     aspect: str | None = setting(None, "The column of terms or categories; null finds it.")
     category: str | None = setting(None, "A column of categories beside one of terms.")
     aspects: Literal["terms", "categories", "both", "auto"] = setting(
-        "auto", "What to learn from; auto is categories if every opinion has one, else terms."
+        "auto", "What to learn from; auto picks terms or categories, as the data allow."
     )
     polarities: Literal["binary", "3-way", "4-way"] = setting(
         "3-way", "3-way drops the label conflict, and binary drops neutral too."

@@ -5,7 +5,7 @@ that lacks one is refused.
 """
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,19 +58,20 @@ def _match(pairs: Pairs, identify: Callable[[Sequence[Opinion]], Iterable[Hashab
     )
 
 
+def _numbered(keys: Iterable[Hashable]) -> Iterator[Hashable]:
+    """Ids that repeat are told apart by their order."""
+    seen: Counter[Hashable] = Counter()
+    for key in keys:
+        seen[key] += 1
+        yield key, seen[key]
+
+
 def paired(gold: Annotations, predicted: Annotations) -> Pairs:
     """Sentences pair by position in 2014, and by review and sentence id since."""
 
     def keyed(found: Annotations) -> dict[Hashable, Sentence]:
-        if gold.isolated:
-            return dict(enumerate(sentences(found.reviews)))
-        seen: Counter[tuple[str, str]] = Counter()
-        own: dict[Hashable, Sentence] = {}
-        for review in found.reviews:
-            for sentence in review.sentences:
-                seen[review.id, sentence.id] += 1
-                own[review.id, sentence.id, seen[review.id, sentence.id]] = sentence
-        return own
+        ids = (None if gold.isolated else (r.id, s.id) for r in found.reviews for s in r.sentences)
+        return dict(zip(_numbered(ids), sentences(found.reviews), strict=True))
 
     answers, pairs = keyed(predicted), []
     for key, sentence in keyed(gold).items():
@@ -145,11 +146,14 @@ def polarity(
 
 
 def _summaries(gold: Annotations, predicted: Annotations) -> Pairs:
-    answers = {review.id: review.summary or () for review in predicted.reviews}
-    wanted = [review for review in gold.reviews if review.summary is not None]
-    if missing := [review.id for review in wanted if review.id not in answers]:
+    wanted, answers = (
+        dict(zip(_numbered(review.id for review in side.reviews), side.reviews, strict=True))
+        for side in (gold, predicted)
+    )
+    wanted = {key: review for key, review in wanted.items() if review.summary is not None}
+    if missing := [review.id for key, review in wanted.items() if key not in answers]:
         raise UserError(f"{predicted.name} lacks review {missing[0]} of {gold.name}. Include it.")
-    return [(review.summary or (), answers[review.id]) for review in wanted]
+    return [(review.summary or (), answers[key].summary or ()) for key, review in wanted.items()]
 
 
 def review_categories(gold: Annotations, predicted: Annotations) -> Match:

@@ -47,5 +47,7 @@ def scores(
             name: {"precision": float(p), "recall": float(r), "f1": float(f1), "rows": int(rows)}
             for name, p, r, f1, rows in zip(names, *columns, strict=True)
         },
-        "confusion": metrics.confusion_matrix(labels, predicted, labels=classes).tolist(),
+        "confusion": np.bincount(labels * len(names) + predicted, minlength=len(names) ** 2)
+        .reshape(len(names), -1)
+        .tolist(),
     }

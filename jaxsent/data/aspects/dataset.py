@@ -22,11 +22,12 @@ from jaxsent.data.aspects.opinions import (
     as_one_text,
     check_offsets,
     edited,
+    only_summarised,
     opinions,
     sentences,
     standard,
 )
-from jaxsent.data.aspects.scheme import Scheme, category_key
+from jaxsent.data.aspects.scheme import Scheme, category_key, label_key
 from jaxsent.data.builtin import semeval_sets
 from jaxsent.data.dataset import Dataset
 from jaxsent.data.examples import Examples, Label
@@ -78,7 +79,8 @@ def read(path: str | Path, config: AspectDataConfig) -> Source:
     names = config.text, config.label, config.aspect, config.category
     table = tables.read(path, [name for own in names for name in as_names(own)])
     texts = examples.from_table(table, config.text, config.label)
-    return rows.from_table(table, texts, config.aspect, config.category)
+    rest = table.without(as_names(config.text) + as_names(config.label))
+    return rows.from_table(rest, texts, config.aspect, config.category)
 
 
 def narrow(found: Annotations, kind: str, polarities: str) -> tuple[Annotations, dict[str, int]]:
@@ -107,14 +109,14 @@ def narrow(found: Annotations, kind: str, polarities: str) -> tuple[Annotations,
         return labelled(opinion._replace(category=None) if kind == "terms" else opinion)
 
     reviews = edited(found.reviews, edit)
-    if kind != "both":
+    if kind == "terms":
         reviews = [review._replace(summary=None) for review in reviews]
     return found._replace(reviews=reviews), dict(+dropped)
 
 
 def sentence_level(found: Annotations) -> Annotations:
     """A file that is annotated only review by review has whole reviews for its texts."""
-    if any(opinions(found.reviews)) or not any(review.summary for review in found.reviews):
+    if not only_summarised(found.reviews):
         return found
     return found._replace(reviews=[as_one_text(review) for review in found.reviews])
 
@@ -124,9 +126,10 @@ def load(config: AspectDataConfig, given: Mapping[str, Source] | None = None) ->
     parts, names = _gather(config, given or {})
     kind: str = config.aspects
     if kind == "auto":
-        kind = (
-            "categories" if all(o.category for o in opinions(parts["train"].reviews)) else "terms"
-        )
+        # In a user's table, a category beside a term may well be that of the product.
+        reviews = parts["train"].reviews
+        terms = any(opinion.target for opinion in opinions(r for r in reviews if r.raw))
+        kind = "terms" if terms or not all(o.category for o in opinions(reviews)) else "categories"
     dropped = {}
     for part, found in parts.items():
         parts[part], dropped[part] = narrow(found, kind, config.polarities)
@@ -136,9 +139,14 @@ def load(config: AspectDataConfig, given: Mapping[str, Source] | None = None) ->
                 "Check its labels, data.aspects and data.polarities."
             )
         for reason, count in dropped[part].items():
-            log.info("%s: %d opinions with no polarity to use: %s.", found.name, count, reason)
+            log.info("%s: %d opinions are dropped (%s).", found.name, count, reason)
 
     scheme = _scheme(parts["train"])
+    if config.polarities == "binary" and len(scheme.classes) > 2:
+        raise UserError(
+            "data.polarities=binary drops the labels neutral and conflict, and that leaves "
+            f"{', '.join(map(repr, scheme.classes[:10]))}. Rename the one to drop."
+        )
     if "dev" not in parts:
         parts["train"], parts["dev"] = _hold_out(parts["train"], config)
     overlap = _separate(parts, config.drop_overlap)
@@ -201,8 +209,10 @@ def _count(reviews: Sequence[Review]) -> int:
 
 def _scheme(train: Annotations) -> Scheme:
     found = list(opinions(train.reviews))
-    spelled = [opinion.polarity for opinion in found if opinion.polarity is not None]
-    classes = labels.find_classes(Examples([""] * len(spelled), list(spelled), train.name))
+    given = [opinion.polarity for opinion in found if opinion.polarity is not None]
+    commonest = {label_key(label): label for label, _ in Counter(given).most_common()[::-1]}
+    spelled: list[Label | None] = [commonest[label_key(label)] for label in given]
+    classes = labels.find_classes(Examples([""] * len(spelled), spelled, train.name))
     categories: dict[str, str] = {}
     for name, _ in Counter(o.category for o in found if o.category).most_common():
         categories.setdefault(category_key(name), name)

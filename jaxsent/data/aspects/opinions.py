@@ -11,7 +11,9 @@ from jaxsent.errors import UserError
 Span = tuple[int, int]
 """Characters, from zero, with an exclusive end."""
 IMPLICIT = "NULL"
-POSITIVE, NEGATIVE, NEUTRAL, CONFLICT = POLARITIES = "positive", "negative", "neutral", "conflict"
+POSITIVE, NEGATIVE, NEUTRAL, CONFLICT = "positive", "negative", "neutral", "conflict"
+_SPELLINGS = {own: name for name in (POSITIVE, NEGATIVE, NEUTRAL) for own in (name, name[:3])}
+_SPELLINGS[CONFLICT] = CONFLICT
 NOT_MENTIONED = "not mentioned"
 MAX_TERM_CHARACTERS = 1000
 
@@ -89,6 +91,11 @@ def raw_review(name: str, text: str, found: Sequence[Opinion] = ()) -> Review:
     return Review(name, [Sentence(name, text, found)], raw=True)
 
 
+def only_summarised(reviews: Sequence[Review]) -> bool:
+    """Whether the annotation is of whole reviews alone."""
+    return not any(opinions(reviews)) and any(review.summary for review in reviews)
+
+
 def as_one_text(review: Review) -> Review:
     """A review that is annotated only as a whole, as one text with those opinions."""
     text = "\n".join(sentence.text for sentence in review.sentences)
@@ -96,9 +103,8 @@ def as_one_text(review: Review) -> Review:
 
 
 def standard(label: Label | None) -> str | None:
-    """The SemEval polarity that `label` spells, in full or by its first three letters."""
-    spelled = str(label).casefold()
-    return next((name for name in POLARITIES if spelled in (name, name[:3])), None)
+    """The SemEval polarity that `label` spells. "con" is no such, as it may go with "pro"."""
+    return _SPELLINGS.get(str(label).casefold())
 
 
 def misplacement(text: str, opinion: Opinion) -> str | None:

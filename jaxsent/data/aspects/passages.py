@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jaxsent.data.aspects.opinions import Review, Span, sentences
+from jaxsent.data.aspects.opinions import Review, Sentence, Span, sentences
 from jaxsent.data.text import offsets, sentence_ends
 
 # A cut within a sentence tries to leave this many words on each side of a term.
@@ -65,6 +65,16 @@ class Passages:
 
     def of(self, sentence: int) -> range:
         return range(self._bounds[sentence], self._bounds[sentence + 1])
+
+    def as_sentences(self, reviews: Sequence[Review]) -> list[Review]:
+        """The raw `reviews` that these passages came from, with a sentence for each passage."""
+        return [
+            Review(
+                review.id,
+                [Sentence(f"{review.id}:{k}", self.texts[p]) for k, p in enumerate(self.of(n))],
+            )
+            for n, review in enumerate(reviews)
+        ]
 
     def locate(self, sentence: int, span: Span | None) -> tuple[int, Span | None]:
         """The passage that holds a term and the term's place there, or else the first passage."""

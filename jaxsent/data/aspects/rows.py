@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import math
 import numbers
 import re
 from collections import Counter
@@ -26,7 +27,8 @@ from jaxsent.errors import UserError
 
 log = logging.getLogger(__name__)
 _LETTER = r"[\w--\p{Han}]"
-_OFFSET = re.compile(r"\s*(?:(-?\d{1,9})(?:\.0*)?)?\s*")
+_OFFSET = re.compile(r"-?\d{1,9}(\.0*)?")
+_BLANK = {"", "-", "na", "n/a", "nan", "none", "null"}
 _TERM_SHARE, _MOST_CATEGORIES = 0.9, 200
 
 
@@ -72,26 +74,34 @@ def _checked(rows: Rows) -> Rows:
 def from_table(
     table: Table, texts: Examples, aspect: str | None, category: str | None, categories: bool = True
 ) -> Rows:
-    """Without `categories`, only a column that is named counts as one of categories."""
-    names, spans = table.cells("aspect", aspect), _spans(table)
-    kinds = table.cells("category", category) if categories or category else None
+    """A column of categories counts if it is named, or if `categories` and no other is named."""
+    names, spans = table.cells("aspect", aspect), _spans(table, texts)
+    kinds = table.cells("category", category) if category or (categories and not aspect) else None
     if names is None and spans is None and kinds is None:
         table.find("aspect")  # It fails, and says how to name the column.
-    if kinds == names:
-        names = None
     blank = [None] * len(texts)
     columns = zip(names or blank, spans or blank, kinds or blank, strict=True)
     return _checked(Rows(texts, [_asked(*cells) for cells in columns]))
 
 
-def _spans(table: Table) -> list[Span | None] | None:
-    """Columns called start and end that hold anything but whole numbers are something else."""
-    columns = table.cells("start"), table.cells("end")
-    found = [[_OFFSET.fullmatch(str(as_text(c))) for c in column or [""]] for column in columns]
-    if None in columns or not all(map(all, found)):
+def _spans(table: Table, texts: Examples) -> list[Span | None] | None:
+    """Columns called start and end are offsets if most of their pairs lie in their texts."""
+    starts, ends = table.cells("start"), table.cells("end")
+    if starts is None or ends is None:
         return None
-    pairs: Any = zip(*found, strict=True)
-    return [(int(a[1]), int(b[1])) if a[1] and b[1] else None for a, b in pairs]
+    cells = [[as_text(cell).strip() for cell in pair] for pair in zip(starts, ends, strict=True)]
+    spans = [
+        (int(float(a)), int(float(b))) if _OFFSET.fullmatch(a) and _OFFSET.fullmatch(b) else None
+        for a, b in cells
+    ]
+    filled = [row for row, pair in enumerate(cells) if set(map(str.lower, pair)) - _BLANK]
+    inside = [0 <= own[0] <= len(texts.texts[row]) for row in filled if (own := spans[row])]
+    if 2 * sum(inside) <= len(filled):
+        return None
+    for row in filled:
+        if spans[row] is None:
+            raise UserError(f"{texts.where(row)}: start and end should be whole numbers, or blank.")
+    return spans
 
 
 def from_lists(
@@ -110,8 +120,12 @@ def from_lists(
     def read(item: Any, category: Any) -> list[Asked]:
         if not isinstance(item, list | tuple):
             return _asked(item, None, category)
-        if len(item) == 2 and all(isinstance(n, numbers.Integral) for n in item):
-            return _asked(None, (int(item[0]), int(item[1])), category)
+        if len(item) == 2 and all(isinstance(n, numbers.Real) for n in item):
+            return _asked(
+                None,
+                (int(item[0]), int(item[1])) if all(map(math.isfinite, item)) else None,
+                category,
+            )
         return [asked for part in item for asked in read(part, category)]
 
     return _checked(Rows(texts, list(map(read, *lists.values()))))
@@ -134,23 +148,25 @@ def occurrences(term: str, text: str) -> list[Span]:
 
 def holds_terms(rows: Rows, wanted: str) -> bool:
     """Whether the aspects' names are terms, given `data.aspects`. Otherwise they are categories."""
-    named = [(a, t) for t, own in zip(rows.examples.texts, rows.asked, strict=True) for a in own]
-    if any(asked.span or asked.category for asked, _ in named):
+    every = [(a, t) for t, own in zip(rows.examples.texts, rows.asked, strict=True) for a in own]
+    named = [(asked.name, text) for asked, text in every if asked.name]
+    if any(asked.span for asked, _ in every):
         return True
     if wanted == "categories" or not named:
         return False
-    share = sum(bool(occurrences(str(a.name), text)) for a, text in named) / len(named)
-    few = len({str(asked.name).casefold() for asked, _ in named}) <= _MOST_CATEGORIES
-    terms = share >= (_TERM_SHARE if few and wanted != "terms" else 0.5)
-    if not terms and (wanted == "terms" or not few):
+    share = sum(bool(occurrences(name, text)) for name, text in named) / len(named)
+    few = len({name.casefold() for name, _ in named}) <= _MOST_CATEGORIES
+    either = few and wanted != "terms" and not any(asked.category for asked, _ in every)
+    if not either and share < 0.5:
         raise UserError(
             f"{rows.examples.name}: only {share:.0%} of the aspects occur in their texts, so they "
-            "cannot be terms. Check the columns, or set data.aspects=categories."
+            "cannot be terms. Name the right column with data.aspect, or set "
+            "data.aspects=categories."
         )
-    if wanted != "terms":
-        kind = "terms" if terms else "categories"
+    if either:
+        kind = "terms" if share >= _TERM_SHARE else "categories"
         log.info("%.0f%% of the aspects occur in their texts: taken as %s.", 100 * share, kind)
-    return terms
+    return not either or share >= _TERM_SHARE
 
 
 def annotations(

@@ -69,7 +69,7 @@ class Scheme:
 
     @functools.cached_property
     def _classes(self) -> dict[object, int]:
-        return {_label_key(label): number for number, label in enumerate(self.classes)}
+        return {label_key(label): number for number, label in enumerate(self.classes)}
 
     def category_number(self, name: str | None) -> int:
         """From 1; 0 stands for none, and for one that training did not have."""
@@ -77,7 +77,7 @@ class Scheme:
 
     def class_number(self, label: Label | None) -> int:
         """-1 stands for none, and for one that training did not have."""
-        return -1 if label is None else self._classes.get(_label_key(label), -1)
+        return -1 if label is None else self._classes.get(label_key(label), -1)
 
     def spelled(self, opinion: Opinion) -> Opinion:
         """With its category and polarity as the training data spelled them."""
@@ -133,5 +133,5 @@ class Scheme:
         return [Opinion(category=category, polarity=NOT_MENTIONED, note=reason)]
 
 
-def _label_key(label: Label) -> object:
+def label_key(label: Label) -> object:
     return standard(label) or class_key(label)

@@ -101,7 +101,9 @@ def _sentences(parent: Element, prefix: str, name: str) -> list[Sentence]:
 
 def _opinion(node: Element, where: str) -> Opinion:
     target = node.get("term") or node.get("target") or None
-    target = None if node.tag == "opinion" and target == IMPLICIT else target
+    unplaced = node.get("from", "0") == node.get("to", "0")
+    if node.tag == "opinion" and IMPLICIT in (target, unplaced and str(target).upper()):
+        target = None
     try:
         start, end = (int(node.get(key) or ("" if target else 0)) for key in ("from", "to"))
     except ValueError:

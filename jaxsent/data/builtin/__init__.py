@@ -57,7 +57,9 @@ TUNING_PAIRS = {("books", "dvd"), ("electronics", "books")}
 
 def domains(data_set: str | None, key: str = "data.name") -> tuple[str, ...]:
     if (name := str(data_set).casefold()).startswith("semeval"):
-        raise UserError(f"{key}: {name} is annotated by aspect. Train atae_lstm or absa on it.")
+        raise UserError(
+            f"{key}: {name} is annotated by aspect, for atae_lstm or absa, and has no domains."
+        )
     if name not in DATA_SETS:
         raise UserError(
             f"{key}: there is no data set '{name}'. {suggest(name, DATA_SETS)} "

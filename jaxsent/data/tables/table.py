@@ -75,6 +75,11 @@ class Table:
         column = self.find(role, name)
         return [row[column] for row in self.rows]
 
+    def without(self, names: Sequence[str]) -> "Table":
+        """The same cells, but these columns can no longer be found."""
+        taken = set(map(plain, names))
+        return replace(self, columns=[f"({c})" if plain(c) in taken else c for c in self.columns])
+
     def take(self, rows: Sequence[int]) -> "Table":
         return replace(self, rows=[self.rows[r] for r in rows], lines=[self.lines[r] for r in rows])
 

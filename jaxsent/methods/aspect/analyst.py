@@ -8,7 +8,15 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float
 
-from jaxsent.data.aspects.opinions import NOT_MENTIONED, Opinion, Review, opinions, replaced
+from jaxsent.data.aspects.opinions import (
+    NOT_MENTIONED,
+    Opinion,
+    Review,
+    as_one_text,
+    edited,
+    opinions,
+    replaced,
+)
 from jaxsent.data.aspects.passages import Passages
 from jaxsent.data.aspects.scheme import Scheme
 from jaxsent.methods.aspect import decisions
@@ -40,6 +48,11 @@ class Analyst:
     @property
     def finds(self) -> bool:
         return self.reader.finds_terms or self.reader.finds_categories
+
+    @property
+    def sums_up(self) -> bool:
+        """Whether a review's summary is built from smaller opinions, and not judged directly."""
+        return self.reader.finds_categories and (self.scheme.by_sentence or self.scheme.terms)
 
     def passages(self, reviews: Sequence[Review]) -> Passages:
         """Splitting a review helps only a reader that can tell which sentence has the aspect."""
@@ -128,7 +141,7 @@ class Analyst:
 
     def find_with_notes(self, reviews: Sequence[Review]) -> tuple[list[Review], list[str]]:
         """Also gives, for each sentence, a note that holds for all of its passages."""
-        passages = self.passages(reviews := replaced(reviews, iter(tuple, None)))
+        passages = self.passages(reviews := edited(reviews, lambda _: None))
         found = list(self.reader.detect(passages.texts))
         lists, queries, places = self.extract(passages, found)
         self._answer(passages, queries, places, lists)
@@ -176,6 +189,18 @@ class Analyst:
             summary = decisions.summarise(own, categories, tone, scheme, self.thresholds)
             summed.append(review._replace(summary=summary))
         return summed
+
+    def summaries(self, reviews: Sequence[Review], given: bool) -> list[Review]:
+        """`reviews` with a summary each and no other opinions. `given` keeps their categories."""
+        if self.sums_up:
+            own = [
+                r.summary for r in self.summarise(self.find(reviews), reviews if given else None)
+            ]
+        else:
+            whole = edited([*map(as_one_text, reviews)], self.scheme.question)
+            own = [r.sentences[0].opinions for r in (self.judge if given else self.find)(whole)]
+        bare = edited(reviews, lambda _: None)
+        return [review._replace(summary=one) for review, one in zip(bare, own, strict=True)]
 
 
 def _context(

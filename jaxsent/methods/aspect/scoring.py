@@ -8,8 +8,14 @@ from typing import Any
 import numpy as np
 
 from jaxsent.data.aspects.dataset import sentence_level
-from jaxsent.data.aspects.opinions import Annotations, Opinion, edited, opinions, replaced
-from jaxsent.errors import UserError
+from jaxsent.data.aspects.opinions import (
+    Annotations,
+    Opinion,
+    edited,
+    only_summarised,
+    opinions,
+    replaced,
+)
 from jaxsent.methods.aspect.analyst import Analyst
 from jaxsent.metrics import absa
 
@@ -43,11 +49,10 @@ def _extraction(analyst: Analyst, gold: Annotations, found: Annotations) -> dict
 
 def score(analyst: Analyst, gold: Annotations) -> dict[str, Any]:
     """Polarity on the gold aspects, then whatever else both the reader and the gold file allow."""
-    scheme = analyst.scheme
-    sums_up = analyst.reader.finds_categories and scheme.by_sentence
+    scheme, sums_up = analyst.scheme, analyst.sums_up
     gold = _spelled(analyst, gold if sums_up else sentence_level(gold))
     scores: dict[str, Any] = {}
-    if any(opinions(gold.reviews)) or not any(review.summary for review in gold.reviews):
+    if not only_summarised(gold.reviews):
         scores |= absa.polarity(gold, _judged(analyst, gold), scheme.classes)
     if not analyst.finds:
         return scores
@@ -66,29 +71,6 @@ def score(analyst: Analyst, gold: Annotations) -> dict[str, Any]:
     return scores
 
 
-def compare(gold: Annotations, predicted: Annotations) -> dict[str, Any]:
-    """The scores of a finished prediction. Polarity counts only if it kept the gold aspects."""
-    scores: dict[str, Any] = {}
-    if any(opinions(gold.reviews)):
-        asked = (
-            (sorted(map(repr, (o[:4] for o in side))) for side in pair)
-            for pair in absa.paired(gold, predicted)
-        )
-        if all(wanted == own for wanted, own in asked):
-            scores |= absa.polarity(gold, predicted)
-        scores |= {f"{name}_f1": own.f1 for name, own in absa.extraction(gold, predicted).items()}
-    if any(review.summary for review in gold.reviews):
-        match = absa.review_categories(gold, predicted)
-        scores["review_category_f1"] = match.f1
-        if match.matches == match.gold:
-            scores["review_accuracy"] = absa.review_polarity(gold, predicted)["accuracy"]
-    if not scores:
-        raise UserError(
-            f"{gold.name} holds no opinion. Give the predictions first, then the gold file."
-        )
-    return scores
-
-
 def tuned(analyst: Analyst, dev: Annotations, context: bool = False) -> Analyst:
     """Choose the thresholds. With `context`, that includes the weight of neighbouring sentences."""
 
@@ -101,7 +83,7 @@ def tuned(analyst: Analyst, dev: Annotations, context: bool = False) -> Analyst:
         analyst = min((changed(context=own) for own in _CONTEXT), key=lambda one: _loss(one, dev))
     if not analyst.finds:
         return analyst
-    passages = analyst.passages(replaced(dev.reviews, iter(tuple, None)))
+    passages = analyst.passages(edited(dev.reviews, lambda _: None))
     found = list(analyst.reader.detect(passages.texts))
 
     def merit(candidate: Analyst) -> tuple[float, float]:
@@ -123,7 +105,7 @@ def tuned(analyst: Analyst, dev: Annotations, context: bool = False) -> Analyst:
     if present:
         absent = min(float(np.quantile(present, _MISSED)), analyst.thresholds.category)
         analyst = changed(absent=absent)
-    if analyst.reader.finds_categories and any(review.summary for review in dev.reviews):
+    if analyst.sums_up and any(review.summary for review in dev.reviews):
         reviews = analyst.find(dev.reviews)
 
         def accuracy(candidate: Analyst) -> float:

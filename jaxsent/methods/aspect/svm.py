@@ -27,6 +27,8 @@ from jaxsent.methods.base import Saved, Trained
 _FILE, _LIMIT = "features.json", 10_000
 # Margins of about ±1 become confident probabilities, though not calibrated ones.
 _SHARPNESS = 3.0
+# With this many categories a text, their rows would cancel out, so each gets an SVM of its own.
+_CROWDED = 2
 
 
 @dataclass(frozen=True)
@@ -112,9 +114,18 @@ def train(config: SvmConfig, data: AspectData) -> Trained:
     x, labelled = vectorizer.fit_transform(_with_aspects(*lessons[:2])), lessons.labels >= 0
     weights = {"polarity": _fit(x[labelled], lessons.labels[labelled], len(scheme.classes), cost)}
     if named := [query for query in lessons.queries if query.category]:
-        x = vectorizer.transform(_grams([lessons.texts[query.text] for query in named]))
-        numbers = np.array([query.category - 1 for query in named])
-        weights["categories"] = _fit(x, numbers, len(scheme.categories), cost)
+        texts, numbers = np.array([(query.text, query.category - 1) for query in named]).T
+        x, count = vectorizer.transform(_grams(lessons.texts)), len(scheme.categories)
+        has = np.zeros((len(lessons.texts), count), int)
+        has[texts, numbers] = 1
+        if has.sum() < _CROWDED * has.any(axis=1).sum():
+            weights["categories"] = _fit(x[texts], numbers, count, cost)
+        else:
+            each = [_fit(x, column, 2, cost) for column in has.T]
+            weights["categories"] = {
+                key: np.stack([own[key] @ np.array([-1, 1], np.float32) for own in each], axis=-1)
+                for key in each[0]
+            }
     features = vectorizer.get_feature_names_out().tolist()
     analyst = scoring.tuned(Analyst(SvmReader(weights, features), scheme), data.dev)
     summary = {"features": len(features), "thresholds": vars(analyst.thresholds)}
