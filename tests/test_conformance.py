@@ -29,7 +29,7 @@ SMALL = {
     "model.hidden": 8,
     "features.terms": 300,
     "cnn_aux.min_uses": 2,
-    "train.batch_size": 6,  # Four devices do not divide it.
+    "train.batch_size": 5,  # Two shards do not divide it, nor its halves.
     "train.epochs": 0,
     "train.min_steps": STEPS,
     "train.evaluations": 4,
@@ -107,22 +107,21 @@ def test_the_method_is_covered(name):
     assert set(methods.METHODS.built_in) <= {*CONFIGS, "linear", "aspect_svm"}  # No stages.
 
 
-def test_extra_padding_on_four_devices_changes_nothing(name, monkeypatch):
+def test_stacking_sharding_and_extra_padding_change_nothing(name, monkeypatch):
+    """Two runs on four devices, so that each run's batch is split in two."""
     reference, _ = alone(name)
-    probe = feeding.probe
+    probe, initialise, layouts = feeding.probe, Stack.initialise, set()
     monkeypatch.setattr(feeding, "probe", lambda *a: {k: 2 * n + 3 for k, n in probe(*a).items()})
-    run, config = start(name)
-    engine.train([run], config.engine, devices=jax.local_devices()[:4])
-    assert_same(run, reference)
-
-
-def test_a_stacked_run_matches_the_run_alone(name, monkeypatch):
-    reference, _ = alone(name)
+    monkeypatch.setattr(
+        Stack,
+        "initialise",
+        lambda s: layouts.add((len(s.runs), s.mesh.shape["data"])) or initialise(s),
+    )
     (other, config), (run, _) = start(name, OTHER), start(name)
-    widths, initialise = [], Stack.initialise
-    monkeypatch.setattr(Stack, "initialise", lambda s: widths.append(len(s.runs)) or initialise(s))
-    engine.train([other, run], dataclasses.replace(config.engine, stack=2))
-    assert set(widths) == {2}
+    engine.train(
+        [other, run], dataclasses.replace(config.engine, stack=2), devices=jax.local_devices()[:4]
+    )
+    assert layouts == {(2, 2)}
     assert_same(run, reference)
     assert outcome(other)[0] != outcome(run)[0]
 
