@@ -1,6 +1,6 @@
 """What an aspect method provides. `Analyst` builds every task on it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -67,7 +67,7 @@ class Reader(Protocol):
 
     def judge(self, texts: Sequence[str], queries: Sequence[Query]) -> list[Verdict]: ...
 
-    def detect(self, texts: Sequence[str]) -> Iterator[Detection]:
+    def detect(self, texts: Sequence[str]) -> Iterable[Detection]:
         """Called only if the reader finds terms or categories."""
 
 

@@ -90,6 +90,8 @@ class AbsaReader:
     def _run(self, method: str, sentences: Sentences, rows: np.ndarray) -> Iterator[Any]:
         function = functools.partial(_apply, self.network, method)
         least = LEAST_CAPACITIES | {"queries": 64}
+        # The heads work on a grid as long as a batch's longest text.
+        rows = rows[np.argsort(sentences.tokens.lengths[rows], kind="stable")]
         return engine.map_batches(function, self.weights, sentences.collate, rows, least)
 
     def judge(self, texts: Sequence[str], queries: Sequence[Query]) -> list[Verdict]:
@@ -111,18 +113,20 @@ class AbsaReader:
                 )
         return [verdicts[number] for number in range(len(queries))]
 
-    def detect(self, texts: Sequence[str]) -> Iterator[Detection]:
+    def detect(self, texts: Sequence[str]) -> list[Detection]:
         sentences = Sentences(self.tokenise, texts)
-        notes = sentences.tokens.notes()
+        notes, seen = sentences.tokens.notes(), {}
         for rows, found in self._run("find", sentences, np.arange(len(texts))):
             categories = expit(found.categories)
             tags = None if found.tags is None else softmax(found.tags, axis=2)
             for n, row in enumerate(rows.tolist()):
-                if tags is None:
-                    yield Detection(categories[n], notes[row])
-                    continue
-                # A word is tagged as its first piece is.
-                offsets = sentences.tokens.offsets(row)
-                words = np.flatnonzero(np.diff(offsets[:, 0], prepend=-1))
-                links = None if found.links is None else found.links[n, words]
-                yield Detection(categories[n], notes[row], offsets[words], tags[n, words], links)
+                seen[row] = Detection(categories[n], notes[row])
+                if tags is not None:
+                    # A word is tagged as its first piece is.
+                    offsets = sentences.tokens.offsets(row)
+                    words = np.flatnonzero(np.diff(offsets[:, 0], prepend=-1))
+                    links = None if found.links is None else found.links[n, words]
+                    seen[row] = seen[row]._replace(
+                        offsets=offsets[words], tags=tags[n, words], links=links
+                    )
+        return [seen[row] for row in range(len(texts))]
