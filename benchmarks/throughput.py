@@ -79,7 +79,11 @@ def parity(run: Run, side: str = "eager") -> tuple[float, float]:
     start, theirs, norm = _named(first), trained(first), np.linalg.norm
 
     def gap(other: dict[str, np.ndarray]) -> float:
-        return max(float(norm(other[n] - theirs[n]) / norm(theirs[n] - start[n])) for n in theirs)
+        """A peer may give only the first rows of a tensor."""
+        return max(
+            float(norm(other[n][: len(own)] - own) / norm(own - start[n][: len(own)]))
+            for n, own in theirs.items()
+        )
 
     nudged = first._replace(table=first.table * np.float32(1 + 1e-6))
     return gap(_named(_weights(stack))), gap(trained(nudged))

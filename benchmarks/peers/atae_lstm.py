@@ -143,12 +143,13 @@ class Peer:
             torch._foreach_lerp_(self.average, self.trained, 1 - keep)
 
     def weights(self) -> dict[str, np.ndarray]:
-        """Without those that cannot move: published attention gives its aspect no gradient."""
+        """Without the attention's aspect half: its gradient is zero, so Adam follows rounding."""
         joined, recurrent, bias, *others = self.average
         tensors = dict(
             zip(("forward.input", "forward.side"), joined.T.split(self.width), strict=True)
         )
         tensors |= {"forward.recurrent": recurrent.T, "forward.bias": bias}
         tensors |= dict(zip(self.params, others, strict=True))
+        tensors["score"] = tensors["score"][: self.lstm.hidden_size]
         tensors |= {"table": self.table} if self.train.embedding_rate else {}
         return {k: v.cpu().numpy() for k, v in tensors.items() if k != "attention_aspect"}
