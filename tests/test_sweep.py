@@ -29,9 +29,10 @@ def stamps(folder):
 
 @pytest.mark.parametrize("name", loading.shipped("sweeps"))
 def test_every_shipped_sweep_plans_and_compares_with_its_own_variants(name):
-    cells = api.plan(name, overrides={"seed": 0, "data.fold": 0}, pairs=["books:kitchen"])
+    pairs = ["books:kitchen"] if name.startswith(("acan", "hatn", "skewed")) else None
+    cells = api.plan(name, overrides={"seed": 0, "data.fold": 0}, pairs=pairs)
     assert {cell.compared_with for cell in cells} - {None} <= {cell.variant for cell in cells}
-    assert len({cell.config.data.name for cell in cells}) == 1
+    assert len({(c.pair, c.config.data.name) for c in cells}) == len({c.pair for c in cells})
     assert len({repr(cell.config) for cell in cells}) == len(cells)
 
 
