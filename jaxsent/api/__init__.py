@@ -2,9 +2,20 @@
 
 from jaxsent.api.aspects import AspectModel, score_xml
 from jaxsent.api.model import Model
+from jaxsent.api.rewriting import RewritingModel
 from jaxsent.api.sweep_plan import plan
 from jaxsent.api.sweeping import sweep
 from jaxsent.api.tasks import load
 from jaxsent.api.training import fit, resolve
 
-__all__ = ["AspectModel", "Model", "fit", "load", "plan", "resolve", "score_xml", "sweep"]
+__all__ = [
+    "AspectModel",
+    "Model",
+    "RewritingModel",
+    "fit",
+    "load",
+    "plan",
+    "resolve",
+    "score_xml",
+    "sweep",
+]

@@ -10,10 +10,12 @@ from jaxsent.api import storage
 from jaxsent.api.aspects import AspectModel
 from jaxsent.api.classifying import ClassifierModel
 from jaxsent.api.model import Model
-from jaxsent.config import AspectDataConfig, Config, DataConfig
+from jaxsent.api.rewriting import RewritingModel
+from jaxsent.config import AspectDataConfig, Config, DataConfig, RewriteDataConfig
 from jaxsent.data import builtin, dataset, examples
 from jaxsent.data.aspects import dataset as aspect_dataset
 from jaxsent.data.aspects import rows
+from jaxsent.data.rewriting import dataset as rewrite_dataset
 from jaxsent.errors import MismatchError, UserError
 
 
@@ -30,11 +32,13 @@ class Task:
     """The keys that choose a row of a sweep's table."""
     title: Callable[[Any], str]
     """That row's name. It raises `MismatchError` for a row that cannot be."""
+    check: Callable[[Any], None] = lambda data: None
+    """Refuses a data section before anything is read."""
 
 
 def _texts(name: str, texts: Any, labels: Any, aspects: Any) -> examples.Examples:
     if aspects is not None:
-        raise UserError("This config classifies whole texts. For aspects, use atae_lstm or absa.")
+        raise UserError("This config takes no aspects. For aspects, use atae_lstm or absa.")
     return examples.from_lists(name, texts, labels)
 
 
@@ -79,11 +83,31 @@ ASPECTS = Task(
     ),
     ("data.name", "data.aspects", *_SPLITS),
     _data_set,
+    aspect_dataset.check,
+)
+REWRITING = Task(
+    rewrite_dataset.load,
+    _texts,
+    RewritingModel,
+    (
+        "g_score",
+        "accuracy",
+        "self_bleu",
+        "first_reference_bleu",
+        "all_references_bleu",
+        "perplexity",
+        "copy_rate",
+        "removal_rate",
+    ),
+    ("data.name", "data.variant", *_SPLITS),
+    lambda data: data.train or f"{data.name}, {data.variant}",
+    rewrite_dataset.check,
 )
 
 
 def of(config: Config) -> Task:
-    return ASPECTS if isinstance(config.data, AspectDataConfig) else CLASSIFICATION
+    kinds = {AspectDataConfig: ASPECTS, RewriteDataConfig: REWRITING, DataConfig: CLASSIFICATION}
+    return next(task for kind, task in kinds.items() if isinstance(config.data, kind))
 
 
 def model_of(stored: storage.Stored) -> Model:

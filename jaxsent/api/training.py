@@ -10,9 +10,9 @@ from jaxsent.api import tasks
 from jaxsent.api.job import Job, finished
 from jaxsent.api.model import Model
 from jaxsent.config import Config, loading
-from jaxsent.data.aspects import dataset as aspect_dataset
 from jaxsent.errors import UserError
 from jaxsent.methods.aspect.reader import AspectMethod
+from jaxsent.methods.rewrite.rewriter import RewriteMethod
 
 log = logging.getLogger(__name__)
 Texts = Iterable[str | None] | str | Path
@@ -36,8 +36,8 @@ def build(values: loading.Values) -> Config:
     method = method_of(values)
     config = loading.build(method.config, values)
     method.plugins(config)  # A misspelt name fails here.
-    if isinstance(method, AspectMethod):
-        aspect_dataset.check(config.data)  # type: ignore[arg-type]
+    tasks.of(config).check(config.data)
+    if isinstance(method, AspectMethod | RewriteMethod):
         method.check(config)
     return config
 

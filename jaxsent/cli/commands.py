@@ -1,5 +1,6 @@
 """Each command parses its arguments, calls the API and prints. JAX loads only when one runs."""
 
+import inspect
 import json
 import logging
 import sys
@@ -127,15 +128,14 @@ def sweep(
     log.info("Wrote results.csv, table.md, table.tex and plot.svg in %s.", done.folder)
 
 
-def _for_aspects(model: Any, **options: Any) -> dict[str, Any]:
-    """The options that were given, which only a model of aspects takes."""
-    from jaxsent import api
-
+def _options(method: Any, **options: Any) -> dict[str, Any]:
+    """The options that were given. A model takes only those of its task."""
     given = {name: value for name, value in options.items() if value}
-    if given and not isinstance(model, api.AspectModel):
+    if strays := [name for name in given if name not in inspect.signature(method).parameters]:
+        rewriting = strays[0] in ("to", "outputs_file")
         raise UserError(
-            f"This model classifies whole texts, and takes no --{next(iter(given))}. "
-            "For aspects, train atae_lstm or absa."
+            f"This model takes no --{strays[0].removesuffix('_file')}. That is for "
+            + ("a rewriter, such as cycled_rl." if rewriting else "aspects: atae_lstm or absa.")
         )
     return given
 
@@ -156,18 +156,25 @@ def predict(
     summary: Annotated[
         bool, Option("--summary", help="Give one opinion for each category of a whole review.")
     ] = False,
+    to: Annotated[str | None, Option(metavar="LABEL", help="The class to rewrite to.")] = None,
 ) -> None:
     """Add a predicted label, probabilities and a note to every row of a file.
 
-    A model of aspects gives a row for each opinion that it finds or is asked about.
+    A model of aspects gives a row for each opinion that it finds or is asked about. A rewriter adds
+    each text's rewrite.
     """
     from jaxsent import api
     from jaxsent.data import tables
     from jaxsent.files import atomic
 
     model = api.load(run)
-    options = _for_aspects(
-        model, aspect=aspect, category=category, aspects=_commas(aspects), summary=summary
+    options = _options(
+        model.predict_file,
+        aspect=aspect,
+        category=category,
+        aspects=_commas(aspects),
+        summary=summary,
+        to=to,
     )
     if out:
         tables.check_destination(out, file, (".xml",) * isinstance(model, api.AspectModel))
@@ -195,6 +202,10 @@ def evaluate(
     label: Annotated[str | None, Option(metavar="COL", help="The label column.")] = None,
     aspect: AspectColumn = None,
     category: CategoryColumn = None,
+    outputs: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Another system's rewrites, to score with RUN's judge."),
+    ] = None,
     as_json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
 ) -> None:
     """Score a model, or another system's XML, against a file's labels."""
@@ -204,7 +215,9 @@ def evaluate(
         scores = api.score_xml(run, file)
     else:
         model = api.load(run)
-        options = _for_aspects(model, aspect=aspect, category=category)
+        options = _options(
+            model.evaluate_file, aspect=aspect, category=category, outputs_file=outputs
+        )
         scores = model.evaluate_file(file, text, label, **options)
     print(json.dumps(scores, indent=1) if as_json else printing.evaluation(scores))
 

@@ -8,6 +8,9 @@ from typing import Any
 
 
 def headline(scores: dict[str, Any]) -> str:
+    if "g_score" in scores:
+        errors = ", ".join(f"{count:,} {kind}" for kind, count in scores["errors"].items())
+        return f"accuracy {scores['accuracy']:.3f} on {scores['rows']:,} rows; errors: {errors or 'none'}"
     majority = scores["majority_baseline"]
     return (
         f"accuracy {scores['accuracy']:.3f}, macro-F1 {scores['macro_f1']:.3f} "
@@ -17,7 +20,7 @@ def headline(scores: dict[str, Any]) -> str:
 
 
 def _further(scores: dict[str, Any]) -> list[str]:
-    """An aspect model's other scores."""
+    """The scores that the headline leaves out."""
     from jaxsent.metrics.comparison import score_title
 
     others = {
@@ -30,7 +33,7 @@ def _further(scores: dict[str, Any]) -> list[str]:
 
 def evaluation(scores: dict[str, Any]) -> str:
     if "classes" not in scores:
-        return "\n".join(line.strip() for line in _further(scores))
+        return "\n".join([*([headline(scores)] if "accuracy" in scores else []), *_further(scores)])
     width = max(len(name) for name in ["label", *scores["classes"]])
     lines = [
         headline(scores),
@@ -72,7 +75,7 @@ def run(metrics: dict[str, Any], folder: Path, first_run: bool) -> str:
         "dev": f"Source dev ({data['source']})",
         "test": f"Target test ({data['target']}, {data['protocol']})",
     }
-    if "aspects" in data:
+    if "aspects" in data or "g_score" in metrics["dev"]:
         titles = {
             "dev": f"Dev ({data['source']})",
             "test": f"Test ({data['target'] or data['source']})",
@@ -90,6 +93,8 @@ def run(metrics: dict[str, Any], folder: Path, first_run: bool) -> str:
         "Open the report": str(folder / "report.html"),
         "Score a file": f"{command} predict {shlex.quote(str(folder))} new.csv --out scored.csv",
     }
+    if "g_score" in metrics["dev"]:
+        steps["Score a file"] += " --to LABEL"
     if first_run:
         steps["Use your own data"] = (
             f"{command} train hatn data.train=old.csv data.unlabelled=new.csv"

@@ -5,8 +5,17 @@ from jaxsent.config.schema import (
     Config,
     DataConfig,
     EngineConfig,
+    RewriteDataConfig,
     TrainConfig,
     setting,
 )
 
-__all__ = ["AspectDataConfig", "Config", "DataConfig", "EngineConfig", "TrainConfig", "setting"]
+__all__ = [
+    "AspectDataConfig",
+    "Config",
+    "DataConfig",
+    "EngineConfig",
+    "RewriteDataConfig",
+    "TrainConfig",
+    "setting",
+]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 FOLDS = 5
-_NOT_FOR_ASPECTS = "For cross-domain methods only."
+_CROSS_DOMAIN = "For cross-domain methods only."
 
 
 def setting(
@@ -60,14 +60,14 @@ class DataConfig:
 @dataclass(frozen=True)
 class AspectDataConfig(DataConfig):
     name: str | None = setting(None, "A built-in data set, such as semeval14_restaurants.")
-    source: str | None = setting(None, _NOT_FOR_ASPECTS)
+    source: str | None = setting(None, _CROSS_DOMAIN)
     target: str | None = setting(None, "Another built-in data set to test on; null is the same.")
-    unlabelled: str | None = setting(None, _NOT_FOR_ASPECTS)
+    unlabelled: str | None = setting(None, _CROSS_DOMAIN)
     fold: int | None = setting(
         None, "Which of five folds of the reviews is dev, from 0.", least=0, below=FOLDS
     )
-    test_fold: bool = setting(False, _NOT_FOR_ASPECTS)
-    in_domain: bool = setting(False, _NOT_FOR_ASPECTS)
+    test_fold: bool = setting(False, _CROSS_DOMAIN)
+    in_domain: bool = setting(False, _CROSS_DOMAIN)
     aspect: str | None = setting(None, "The column of terms or categories; null finds it.")
     category: str | None = setting(None, "A column of categories beside one of terms.")
     aspects: Literal["terms", "categories", "both", "auto"] = setting(
@@ -76,6 +76,23 @@ class AspectDataConfig(DataConfig):
     polarities: Literal["binary", "3-way", "4-way"] = setting(
         "3-way", "3-way drops the label conflict, and binary drops neutral too."
     )
+
+
+@dataclass(frozen=True)
+class RewriteDataConfig(DataConfig):
+    name: str | None = setting(None, "A built-in data set: yelp_transfer or amazon_transfer.")
+    source: str | None = setting(None, _CROSS_DOMAIN)
+    target: str | None = setting(None, _CROSS_DOMAIN)
+    unlabelled: str | None = setting(None, _CROSS_DOMAIN)
+    test_fold: bool = setting(False, _CROSS_DOMAIN)
+    in_domain: bool = setting(False, _CROSS_DOMAIN)
+    variant: Literal["official", "small"] = setting(
+        "official", "The official training files, or smaller stand-ins from other sources."
+    )
+    sentences: Literal["first", "all"] = setting(
+        "first", "Which sentences of your reviews to learn from; each takes its review's label."
+    )
+    max_words: int = setting(20, "Longer training sentences are left out.", least=2, below=101)
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ METHODS = Registry(
         "aspect_svm": "jaxsent.methods.aspect.svm:METHOD",
         "atae_lstm": "jaxsent.methods.aspect.lstm:METHOD",
         "cnn_aux": "jaxsent.methods.domain.baselines.cnn_aux:METHOD",
+        "cycled_rl": "jaxsent.methods.rewrite.cycled:METHOD",
         "dann": "jaxsent.methods.domain.baselines.dann:METHOD",
         "hatn": "jaxsent.methods.domain.hatn:METHOD",
         "linear": "jaxsent.methods.domain.baselines.linear:METHOD",

@@ -1,5 +1,6 @@
 """A sweep's runs as means, spreads and paired intervals, in percentage points."""
 
+import re
 import statistics
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -35,8 +36,20 @@ def paired_interval(ours: Sequence[float], theirs: Sequence[float]) -> Interval:
     return Interval(mean, mean - reach, mean + reach, count)
 
 
+def is_fraction(metric: str) -> bool:
+    return not metric.endswith(("bleu", "g_score", "perplexity"))
+
+
 def score_title(metric: str) -> str:
-    return metric.replace("macro_", "macro-").replace("_", " ").replace("f1", "F1")
+    spelled = {
+        "macro_": "macro-",
+        "self_": "self-",
+        "g_score": "G",
+        "f1": "F1",
+        "bleu": "BLEU",
+        "_": " ",
+    }
+    return re.sub("|".join(spelled), lambda found: spelled[found[0]], metric)
 
 
 def summarise(rows: Sequence[Mapping[str, Any]], metric: str = "accuracy") -> dict[str, Any]:
@@ -51,7 +64,9 @@ def summarise(rows: Sequence[Mapping[str, Any]], metric: str = "accuracy") -> di
         if row["status"] != "finished":
             scores[row["variant"], row["pair"]][replicate] = None
         elif (score := row[f"{split}_{metric}"]) not in (None, ""):
-            scores[row["variant"], row["pair"]][replicate] = 100 * float(score)
+            scores[row["variant"], row["pair"]][replicate] = float(score) * (
+                100 if is_fraction(metric) else 1
+            )
     if len(pairs) > 1:
         for variant in variants:
             scores[variant, ALL] = _over_pairs([scores[variant, pair] for pair in pairs])

@@ -32,6 +32,16 @@ def _advance(active: Float[Array, "*rows gates"], memory: Float[Array, "*rows di
     return State(output * jnp.tanh(memory), memory)
 
 
+def cell(
+    inputs: Float[Array, "rows gates"],
+    kernel: Float[Array, "dim gates"],
+    state: State,
+    dtype: str = "float32",
+) -> State:
+    """One step, for decoding. `inputs` are projected already, and hold the bias."""
+    return _advance(_activate(inputs + product(state.hidden, kernel, dtype)), state.memory)
+
+
 @functools.partial(jax.custom_vjp, nondiff_argnums=(4,))
 def _run(inputs: Array, kernel: Array, keep: Array, first: State, dtype: str) -> State:
     return _forward(inputs, kernel, keep, first, dtype)[0]

@@ -10,7 +10,7 @@ import yaml
 from jaxsent.config import loading
 from jaxsent.errors import UserError
 from jaxsent.files import write_text
-from jaxsent.metrics.comparison import score_title
+from jaxsent.metrics.comparison import is_fraction, score_title
 
 METRICS, SECTIONS, REPORT = "metrics.json", "analysis.json", "report.html"
 
@@ -46,6 +46,7 @@ def render(runs: list[dict[str, Any]]) -> str:
     )
     templates.filters |= {"percent": "{:.1%}".format, "score_title": score_title}
     templates.filters |= {"curves": plots.learning_curves, "scatter": plots.scatter}
+    templates.tests["fraction"] = is_fraction
     common = [key for key in runs[0]["values"] if all(key in run["values"] for run in runs)]
     return templates.get_template("report.html").render(
         runs=runs,

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, Literal
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,20 @@ class Points:
     points: list[list[float]]
 
 
+@dataclass(frozen=True)
+class Change:
+    text: str
+    kind: Literal["same", "gone", "new"]
+    masked: bool
+
+
+@dataclass(frozen=True)
+class Diff:
+    wanted: str
+    judged: str
+    words: list[Change]
+
+
 def _section(kind: str, title: str, caption: str, entries: Sequence[Any]) -> dict[str, Any]:
     return {"kind": kind, "title": title, "caption": caption, "entries": [*map(asdict, entries)]}
 
@@ -75,6 +89,10 @@ def shares(title: str, caption: str, rows: Sequence[Shares]) -> dict[str, Any]:
 
 def filters(title: str, caption: str, classes: Sequence[Filters]) -> dict[str, Any]:
     return _section("filters", title, caption, classes)
+
+
+def diffs(title: str, caption: str, rewrites: Sequence[Diff]) -> dict[str, Any]:
+    return _section("diffs", title, caption, rewrites)
 
 
 def scatter(title: str, caption: str, groups: Sequence[Points]) -> dict[str, Any]:

@@ -1,0 +1,120 @@
+"""A model that rewrites texts to have the other sentiment."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxsent.api.model import Model
+from jaxsent.data import examples, labels, tables
+from jaxsent.data.rewriting import dataset, outputs
+from jaxsent.data.rewriting.dataset import Gold
+from jaxsent.data.tables.table import Columns
+from jaxsent.errors import UserError
+from jaxsent.methods.rewrite.rewriter import Rewriter
+
+_ROWS_AT_ONCE = 10_000
+
+
+class RewritingModel(Model):
+    _loaded: Rewriter
+
+    def predict(self, texts: Iterable[str | None], to: Any = None) -> list[dict[str, Any]]:
+        """For each text, in order: its `rewrite` in the class `to`, and a `note`."""
+        keys = [labels.class_key(label) for label in self.labels]
+        if to is None or labels.class_key(to) not in keys:
+            first, second = self.labels
+            raise UserError(
+                f"Say which class to rewrite to: --to {first} or --to {second}, or to= in Python."
+            )
+        checked, wanted = (
+            examples.from_lists("texts", texts).texts,
+            keys.index(labels.class_key(to)),
+        )
+        records = []
+        for start in range(0, len(checked), _ROWS_AT_ONCE):
+            some = checked[start : start + _ROWS_AT_ONCE]
+            rewrites = self._loaded(some, np.full(len(some), wanted))
+            verdicts = self._loaded.judge.classes([own.text for own in rewrites])
+            for text, own, verdict in zip(some, rewrites, verdicts, strict=True):
+                flags = {
+                    "mostly unknown words": own.unknown,
+                    "unchanged": own.text == text,
+                    f"failed: does not read as {self.labels[wanted]}": verdict != wanted,
+                }
+                note = "; ".join(note for note, flag in flags.items() if flag)
+                records.append(
+                    {"rewrite": own.text, "note": note}
+                    if text.strip()
+                    else {"rewrite": None, "note": "empty text"}
+                )
+        return records
+
+    def predict_file(
+        self, path: str | Path, text: Columns = None, *, to: Any = None
+    ) -> tables.Table:
+        table, columns = self._read(path, text=text)
+        texts = examples.from_table(table, columns["text"], labelled=False).texts
+        return table.with_fields(self.predict(texts, to))
+
+    def evaluate(
+        self,
+        texts: Iterable[str | None],
+        labels: Iterable[Any],
+        rewrites: Sequence[str] | None = None,
+        references: Sequence[Sequence[str]] = (),
+    ) -> dict[str, Any]:
+        """Turn each text into the other class and score that, or score another system's `rewrites`."""
+        return self._evaluate(examples.from_lists("texts", texts, labels), rewrites, references)
+
+    def evaluate_file(
+        self,
+        path: str | Path,
+        text: Columns = None,
+        label: str | None = None,
+        *,
+        outputs_file: str | Path | None = None,
+    ) -> dict[str, Any]:
+        """`path` may also name a benchmark, for its test set."""
+        if name := outputs.benchmark_name(path):
+            found, references = (
+                dataset.benchmark(name, "evaluation", "test"),
+                dataset.references(name),
+            )
+        else:
+            table, columns = self._read(path, text=text, label=label)
+            found, references = examples.from_table(table, **columns), outputs.references(table)
+        return self._evaluate(
+            found, outputs.read(outputs_file) if outputs_file else None, references
+        )
+
+    def score(self, gold: Any) -> dict[str, Any]:
+        rewrites = self._loaded(gold.texts, 1 - gold.labels)
+        return self._loaded.judge.scores(gold, [own.text for own in rewrites])
+
+    def _evaluate(
+        self,
+        found: examples.Examples,
+        rewrites: Sequence[str] | None,
+        references: Sequence[Sequence[str]],
+    ) -> dict[str, Any]:
+        for own in (*references, *[rewrites] * (rewrites is not None)):
+            if own is None or isinstance(own, str) or len(own) != len(found):
+                raise UserError(
+                    f"{found.name} has {len(found):,} rows. Give a rewrite for each, in order."
+                )
+        found = dataset.from_stars(found) if self.labels == ["negative", "positive"] else found
+        rows = [
+            n for n, text in enumerate(found.texts) if text.strip() and found.labels[n] is not None
+        ]
+        kept = found.labelled()
+        gold = Gold(
+            kept.texts,
+            labels.encode(kept, self.labels),
+            [[own[n] for n in rows] for own in references],
+        )
+        if rewrites is None:
+            return self.score(gold) | {"skipped": len(found) - len(kept)}
+        own_outputs = [examples.as_text(rewrites[n]) for n in rows]
+        return self._loaded.judge.scores(gold, own_outputs) | {"skipped": len(found) - len(kept)}

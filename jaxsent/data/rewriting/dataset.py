@@ -1,0 +1,135 @@
+"""The splits of a rewriting run, with the paper's preparation of users' reviews."""
+
+import dataclasses
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Int
+
+from jaxsent.config import RewriteDataConfig
+from jaxsent.data import dataset, examples, labels
+from jaxsent.data.downloads import DownloadError
+from jaxsent.data.examples import Examples, Label
+from jaxsent.data.rewriting import words
+from jaxsent.errors import UserError, suggest
+
+log = logging.getLogger(__name__)
+DATA_SETS = "yelp_transfer", "amazon_transfer"
+_STARS = {1: "negative", 2: "negative", 3: None, 4: "positive", 5: "positive"}
+
+
+class Gold(NamedTuple):
+    """Sentences to turn into the other class."""
+
+    texts: list[str]
+    labels: Int[np.ndarray, " rows"]
+    references: list[list[str]]
+    """Sets of people's rewrites, each with one for every text."""
+
+
+def check(config: RewriteDataConfig) -> None:
+    for key in ("source", "target", "unlabelled", "test_fold", "in_domain"):
+        if getattr(config, key):
+            raise UserError(
+                f"data.{key} is for cross-domain methods. Give data.name or data.train."
+            )
+    if config.name and not config.train and config.name.casefold() not in DATA_SETS:
+        raise UserError(
+            f"data.name: there is no data set '{config.name}' for rewriting. "
+            f"{suggest(config.name, DATA_SETS)} For your own reviews, use data.train."
+        )
+
+
+def benchmark(name: str, config: str, split: str) -> Examples:
+    from jaxsent.data.builtin import builders, transfer
+
+    return builders.read(transfer.BUILDERS[name.casefold()], config, split)
+
+
+def references(name: str) -> list[list[str]]:
+    texts, count = (
+        benchmark(name, "evaluation", "rewrites").texts,
+        len(benchmark(name, "evaluation", "test")),
+    )
+    return [texts[start : start + count] for start in range(0, len(texts), count)]
+
+
+def are_stars(found: Examples) -> bool:
+    """Whether the labels are one to five stars. Just two values are classes as they stand."""
+    values = {labels.class_key(label)[1] for label in set(found.labels) - {None}}
+    return values <= set(_STARS) and (len(values) > 2 or min(values, default=0) > 2)  # type: ignore[operator, type-var]
+
+
+def from_stars(found: Examples) -> Examples:
+    """Above three is positive and below it negative. Three stars are left unlabelled."""
+
+    def polarity(label: Label | None) -> Label | None:
+        return None if label is None else _STARS.get(labels.class_key(label)[1], label)  # type: ignore[call-overload]
+
+    return dataclasses.replace(found, labels=[*map(polarity, found.labels)])
+
+
+def _sentences(found: Examples, which: str) -> Examples:
+    pairs = [
+        (row, text[start:end].strip())
+        for row, text in enumerate(found.texts)
+        for start, end in words.sentences(text)[: 1 if which == "first" else None]
+    ]
+    return dataclasses.replace(found.take(row for row, _ in pairs), texts=[t for _, t in pairs])
+
+
+def _short(found: Examples, limit: int) -> Examples:
+    short = (len(text) <= limit or len(words.written(text)) <= limit for text in found.texts)
+    kept = found.take(row for row, fits in enumerate(short) if fits)
+    if not kept:
+        raise UserError(
+            f"{found.name} has no sentence of {limit} words or fewer. Raise data.max_words."
+        )
+    if len(kept) < len(found):
+        log.info(
+            "%s: %d sentences of over %d words are left out.",
+            found.name,
+            len(found) - len(kept),
+            limit,
+        )
+    return kept
+
+
+def load(config: RewriteDataConfig, given: Mapping[str, Examples] | None = None) -> dataset.Dataset:
+    """Test texts are never shortened or filtered."""
+    parts, rewrites = dict(given or {}), []
+    if "unlabelled" in parts:
+        raise UserError("unlabelled= is for cross-domain methods. Leave it out for rewriting.")
+    for part in ("train", "dev", "test"):
+        if (path := getattr(config, part)) and part not in parts:
+            parts[part] = examples.from_file(path, config.text, config.label)
+    stars = "train" in parts and are_stars(parts["train"])
+    for part, found in parts.items():
+        found = from_stars(found) if stars or are_stars(found) else found
+        parts[part] = found if part == "test" else _sentences(found, config.sentences)
+    source = Path(config.train).name if config.train else "your train texts"
+    if "train" not in parts:
+        if config.name is None:
+            raise UserError("There is nothing to train on. Give data.train=FILE, or data.name.")
+        source = f"{config.name.casefold()}, {config.variant}"
+        try:
+            parts["train"] = benchmark(config.name, config.variant, "train")
+        except DownloadError as error:
+            other = " Or set data.variant=small, for a smaller training set from other files."
+            raise DownloadError(f"{error}{other * (config.variant != 'small')}") from None
+        if "dev" not in parts and config.fold is None:
+            parts["dev"] = benchmark(config.name, "evaluation", "dev")
+        if "test" not in parts:
+            parts["test"], rewrites = (
+                benchmark(config.name, "evaluation", "test"),
+                references(config.name),
+            )
+    parts |= {
+        p: _short(parts[p].labelled(), config.max_words) for p in ("train", "dev") if p in parts
+    }
+    loaded = dataset.load(config, parts)
+    summary = loaded.summary | {"source": source, "target": None, "protocol": "unpaired"}
+    return dataset.Dataset(loaded.training, loaded.test and Gold(*loaded.test, rewrites), summary)  # type: ignore[call-arg]

@@ -1,0 +1,31 @@
+"""Rewrites that come from outside: another system's, and people's."""
+
+import re
+from pathlib import Path
+
+from jaxsent.data import tables
+from jaxsent.data.examples import as_text
+from jaxsent.data.rewriting.dataset import DATA_SETS
+from jaxsent.data.tables.reading import read_bytes
+from jaxsent.data.tables.table import JSON_LINES, plain
+
+
+def benchmark_name(path: str | Path) -> str | None:
+    return str(path) if str(path).casefold() in DATA_SETS and not Path(path).is_file() else None
+
+
+def read(path: str | Path) -> list[str]:
+    """A table's `rewrite` column, or else a line for each rewrite. A blank line is an empty one."""
+    if (path := Path(path).expanduser()).suffix.lower() in (".csv", ".tsv", *JSON_LINES):
+        table = tables.read(path, ["rewrite"])
+        return [as_text(cell) for cell in table.cells("text", "rewrite") or ()]
+    text = read_bytes(path).decode("utf-8-sig", "replace")
+    return [line.strip() for line in text.removesuffix("\n").split("\n")]
+
+
+def references(table: tables.Table) -> list[list[str]]:
+    """The columns called reference, reference_2 and so on."""
+    found = (
+        n for n, name in enumerate(table.columns) if re.fullmatch(r"reference\d*", plain(name))
+    )
+    return [[as_text(row[column]) for row in table.rows] for column in found]

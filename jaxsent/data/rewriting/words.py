@@ -1,0 +1,85 @@
+"""Treebank-style words, as the transfer benchmarks have them: `ca n't`, with numerals as one word."""
+
+import itertools
+import json
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import regex
+from jaxtyping import Int
+
+from jaxsent.data.text import ranks, sentence_ends
+
+PAD, UNKNOWN, START, END = range(4)
+SPECIAL = 4
+NUMBER = "_num_"
+CLITIC = r"n['’]t\b|['’](?:s|re|ve|ll|d|m)\b"
+_WORD = regex.compile(
+    rf"""{CLITIC} | (?:Mrs?|Ms|Dr|vs)\. | \d+(?:[.,:]\d+)+ | \p{{Han}} | \w+(?=n['’]t\b)
+    | [\w--\p{{Han}}]+(?:(?:-|(?!{CLITIC})['’])\w+)* | \.{{2,}} | -{{2,}} | \X(?<=\S)""",
+    regex.VERBOSE | regex.VERSION1 | regex.IGNORECASE,
+)
+_NUMERAL = regex.compile(r"[\d.,:]*\d|num_num")
+
+
+def written(text: str) -> list[str]:
+    return _WORD.findall(text)
+
+
+def places(text: str) -> list[tuple[int, int]]:
+    return [match.span() for match in _WORD.finditer(text)]
+
+
+def normal(word: str) -> str:
+    return NUMBER if _NUMERAL.fullmatch(word) else word.lower().replace("’", "'")
+
+
+def tokenise(texts: Iterable[str]) -> list[list[str]]:
+    found = [written(text) for text in texts]
+    forms = {word: normal(word) for word in set(itertools.chain.from_iterable(found))}
+    return [[forms[word] for word in own] for own in found]
+
+
+def sentences(text: str) -> list[tuple[int, int]]:
+    """The span of each sentence. Stops with no word between them stay with the one before."""
+    bounds = [0]
+    for end in [*sentence_ends(text), len(text)]:
+        if any(map(str.isalnum, text[bounds[-1] : end])):
+            bounds.append(end)
+        elif len(bounds) > 1:
+            bounds[-1] = max(end, bounds[-1])
+    return list(itertools.pairwise(bounds))
+
+
+class Vocabulary:
+    """Ids go by frequency, so that the first n are the commonest."""
+
+    def __init__(self, words: Sequence[str]) -> None:
+        self.entries = [*[""] * SPECIAL, *words]
+        self._ids = {word: number for number, word in enumerate(words, start=SPECIAL)}
+
+    @classmethod
+    def of(cls, texts: Sequence[Sequence[str]], min_count: int, limit: int) -> "Vocabulary":
+        counts = Counter(itertools.chain.from_iterable(texts))
+        # With few sentences, hardly a word would have `min_count` uses.
+        least = min(min_count, 1 + len(texts) // 2000)
+        return cls([word for word, count in counts.most_common(limit) if count >= least])
+
+    @classmethod
+    def load(cls, data: bytes) -> "Vocabulary":
+        return cls(json.loads(data))
+
+    def save(self) -> bytes:
+        return json.dumps(self.entries[SPECIAL:]).encode()
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def encode(self, texts: Sequence[Sequence[str]], width: int) -> Int[np.ndarray, "texts width"]:
+        """The first `width` words of each text, padded with zeros."""
+        lengths = np.array([min(len(own), width) for own in texts], int)
+        ids = np.zeros((len(texts), width), np.int32)
+        flat = [self._ids.get(word, UNKNOWN) for own in texts for word in own[:width]]
+        ids[np.arange(len(texts)).repeat(lengths), ranks(lengths)] = flat
+        return ids

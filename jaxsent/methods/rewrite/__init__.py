@@ -1,0 +1,1 @@
+"""Sentiment rewriting: cycled reinforcement learning, its baselines, and their judge."""

@@ -1,0 +1,139 @@
+"""The fixed parts of evaluation: the paper's TextCNN, a language model and a list of polar words.
+
+They are made from the training text after the rewriter is final, so they cannot steer it.
+"""
+
+import dataclasses
+import json
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import flax.linen as nn
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from jaxsent import engine
+from jaxsent.data.dataset import TrainingData
+from jaxsent.data.rewriting import words
+from jaxsent.methods.base import Saved
+from jaxsent.methods.rewrite import descent
+from jaxsent.methods.rewrite.batches import Batch, Sentences, encode, training_words
+from jaxsent.methods.rewrite.layers import Network, class_terms, dense, run
+from jaxsent.methods.supervised import Terms
+from jaxsent.metrics import fluency, rewriting
+from jaxsent.metrics.classification import accuracy_and_loss
+from jaxsent.nn.noise import dropout
+from jaxsent.nn.segments import take
+
+_WIDTHS, _FILTERS, _DIM = (3, 4, 5), 100, 300
+_MIN_COUNT, _MAX_VOCABULARY, _MAX_WORDS = 5, 50_000, 256
+_WORDS, _LEANINGS = "judge_words.json", "polar_words.json"
+
+
+class TextCnn(Network):
+    words: int
+    dtype: str = "float32"
+
+    def setup(self) -> None:
+        initial = nn.initializers.lecun_normal()
+        self.table = self.param("table", nn.initializers.normal(0.1), (self.words, _DIM))
+        self.kernels = [self.param(f"width_{w}", initial, (w * _DIM, _FILTERS)) for w in _WIDTHS]
+        self.biases = self.param("biases", nn.initializers.zeros, (len(_WIDTHS), _FILTERS))
+        self.output = self.param("output", initial, (len(_WIDTHS) * _FILTERS, 2))
+        self.bias = self.param("bias", nn.initializers.zeros, (2,))
+
+    def features(self, ids: Int[Array, "length rows"]) -> Float[Array, "rows filters"]:
+        """A window starts at each word, and sees zeros past the end."""
+        x = jnp.pad(
+            take(self.table, ids) * (ids > 0)[..., None], ((0, max(_WIDTHS)), (0, 0), (0, 0))
+        )
+        found = []
+        for width, kernel, bias in zip(_WIDTHS, self.kernels, self.biases, strict=True):
+            windows = jnp.concatenate([x[k : k + len(ids)] for k in range(width)], axis=2)
+            found.append(
+                ((dense(windows, kernel, self.dtype) + bias) * (ids > 0)[..., None]).max(axis=0)
+            )
+        return nn.relu(jnp.concatenate(found, axis=1))
+
+
+@dataclass(frozen=True)
+class Judging:
+    network: TextCnn
+
+    @property
+    def rounds(self) -> tuple[Mapping[str, Any], ...]:
+        return ({"judge": self.network},)
+
+    def terms(
+        self, number: int, params: Any, batch: Batch, settings: Any, key: PRNGKeyArray
+    ) -> Terms:
+        own = self.network.using(params["judge"])
+        features = dropout(key, own.features(batch.ids), batch.identity, 0.5)
+        return class_terms(features @ own.output + own.bias, batch)
+
+    def logits(self, params: Any, ids: Int[Array, "rows length"]) -> Float[Array, "rows 2"]:
+        own = self.network.clone(dtype="float32").using(params["judge"])
+        return own.features(ids.T) @ own.output + own.bias
+
+
+def train(config: Any, data: TrainingData) -> Generator[engine.Stage, engine.Result, Saved]:
+    """The paper's settings, for one epoch. Only a cap on steps comes from the run's config."""
+    texts = training_words(data)
+    vocabulary, length = (
+        words.Vocabulary.of(texts, _MIN_COUNT, _MAX_VOCABULARY),
+        max(map(len, texts)),
+    )
+    sentences = Sentences.of(vocabulary.encode(texts, length), data.train.labels)
+    dev = encode(data.dev, vocabulary, length)
+    objective = Judging(TextCnn(len(vocabulary), engine.compute_dtype(config.engine)))
+    settings = descent.DescentConfig(epochs=1, learning_rate=0.001, rate_floor=1, clip=1)
+    shared = {key: getattr(config.train, key) for key in ("steps", "min_steps", "evaluations")}
+    settings = dataclasses.replace(settings, patience=config.train.evaluations, **shared)
+
+    def score(params: Any) -> dict[str, float]:
+        return accuracy_and_loss(run(objective, "logits", params, dev.ids), dev.labels)
+
+    weights = (yield descent.stage("judge", objective, sentences, settings, score, None)).weights
+    leanings = json.dumps(rewriting.leanings(texts, data.train.labels)).encode()
+    trigrams = fluency.fit(sentences.ids, len(vocabulary))
+    return Saved(
+        {**weights, "trigrams": trigrams}, {_WORDS: vocabulary.save(), _LEANINGS: leanings}
+    )
+
+
+class Judge:
+    def __init__(self, saved: Saved) -> None:
+        self._weights, self._vocabulary = saved.weights, words.Vocabulary.load(saved.files[_WORDS])
+        self.leanings: dict[str, float] = json.loads(saved.files[_LEANINGS])
+
+    def _encode(self, texts: Sequence[str]) -> Int[np.ndarray, "rows length"]:
+        found = words.tokenise(texts)
+        longest = min(max(map(len, found)), _MAX_WORDS)
+        return self._vocabulary.encode(found, max(32, 1 << (longest - 1).bit_length()))
+
+    def classes(self, texts: Sequence[str]) -> Int[np.ndarray, " rows"]:
+        objective = Judging(TextCnn(len(self._vocabulary)))
+        return run(
+            objective, "logits", {"judge": self._weights["judge"]}, self._encode(texts)
+        ).argmax(axis=1)
+
+    def perplexity(self, texts: Sequence[str]) -> float:
+        return fluency.perplexity(
+            self._weights["trigrams"], self._encode(texts), len(self._vocabulary)
+        )
+
+    def scores(
+        self, gold: Any, outputs: Sequence[str], flipped: Bool[np.ndarray, " rows"] | None = None
+    ) -> dict[str, Any]:
+        """`flipped` gives another judge's verdicts in place of the TextCNN's."""
+        references = getattr(gold, "references", [])
+        flipped = self.classes(outputs) != gold.labels if flipped is None else flipped
+        found = rewriting.scores(
+            gold.texts, outputs, gold.labels, flipped, self.leanings, references
+        )
+        texts = {"": outputs, "source_": gold.texts} | dict(
+            zip(["reference_"], references, strict=False)
+        )
+        return found | {f"{name}perplexity": self.perplexity(own) for name, own in texts.items()}
