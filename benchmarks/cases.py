@@ -6,14 +6,18 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+import jax
 import numpy as np
 
 from jaxsent import api, engine
 from jaxsent.data import dataset
 from jaxsent.data.aspects import dataset as aspect_dataset
+from jaxsent.data.rewriting import dataset as rewrite_dataset
 from jaxsent.methods.aspect import lstm
 from jaxsent.methods.domain import hatn
 from jaxsent.methods.domain.acan.stages import Task
+from jaxsent.methods.rewrite import cycled
+from jaxsent.methods.rewrite.batches import prepare
 
 PEERS = {
     "eager": {"compiled": False, "packed": False},
@@ -106,11 +110,22 @@ def atae_sweep(overrides: Mapping[str, Any]) -> list[Run]:
     return [atae_lstm({"seed": seed, **overrides})[0] for seed in range(_SWEEP_RUNS)]
 
 
+def cycled_rl(overrides: Mapping[str, Any]) -> list[Run]:
+    """The fourth stage, on the small Yelp set, from random weights."""
+    config: Any = api.resolve("cycled_rl", {"data.variant": "small", **overrides})
+    course = cycled.Course(
+        config, *prepare(config.model, rewrite_dataset.load(config.data).training)
+    )
+    classifier = course.networks().classifier.init(jax.random.key(0), method="create")["params"]
+    length = float(np.count_nonzero(course.sentences.ids, axis=1).mean())
+    return [Run(config, course.cycle({"classifier": jax.device_get(classifier)}), length, config)]
+
+
 @dataclass(frozen=True)
 class Case:
     runs: Callable[[Mapping[str, Any]], list[Run]]
     noise: tuple[str, ...]
-    """The keys of the rates that a parity check sets to zero."""
+    """The keys that a parity check sets to zero."""
     rivals: tuple[str, ...] = ("eager", "compiled")
     """The peers that a researcher would write. The ratio is over the fastest."""
     sides: tuple[str, ...] = tuple(PEERS)
@@ -125,5 +140,6 @@ CASES = {
     "sweep": Case(sweep, _ACAN, sides=("eager", "compiled")),
     # Packing an LSTM's input is common practice, so those peers count.
     "atae_lstm": Case(atae_lstm, _ATAE, rivals=tuple(PEERS)),
+    "cycled_rl": Case(cycled_rl, ("cycled_rl.cycle_epochs",), rivals=tuple(PEERS)),
     "atae_sweep": Case(atae_sweep, _ATAE, rivals=tuple(PEERS)),
 }

@@ -1,13 +1,14 @@
 """Rewrite the docs' tables from `benchmarks/results/`: `python -m benchmarks.tables`.
 
 A page marks a table with `<!-- results: FILE -->` and `<!-- end -->`. FILE is a sweep's
-`results.csv` under another name, or the throughput benchmark's JSON. `FILE A,B` shows those scores.
+`results.csv` under another name, or a benchmark's JSON. `FILE A,B` shows those scores.
 """
 
 import csv
 import json
 import re
 from pathlib import Path
+from typing import Any
 
 from benchmarks.cases import PEERS
 from jaxsent.metrics import comparison
@@ -16,6 +17,29 @@ from jaxsent.report import sweep_tables
 RESULTS = Path(__file__).with_name("results")
 PAGES = sorted((RESULTS.parents[1] / "docs").glob("*.md"))
 _MARKED = re.compile(r"(<!-- results: (\S+)(?: ([\w,]+))? -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+def _rewriting(rows: list[dict[str, Any]]) -> str:
+    """Accuracy and G under each judge, then the scores that need none, then DistilBERT's errors."""
+    shares, others = (
+        ("copy_rate", "removal_rate"),
+        ("self_bleu", "first_reference_bleu", "all_references_bleu", "perplexity"),
+    )
+    kinds = list(dict.fromkeys(kind for row in rows for kind in row["distilbert"]["errors"]))
+    titles = [comparison.score_title(name) for name in (*others, *shares)]
+    scores = [["", "DistilBERT accuracy", "its G", "TextCNN accuracy", "its G", *titles]]
+    errors = [["Errors in 1,000", *kinds]]
+    for row in rows:
+        own = row["distilbert"]
+        values = [
+            v
+            for judge in (own, row["text_cnn"])
+            for v in (100 * judge["accuracy"], judge["g_score"])
+        ]
+        values += [*map(own.get, others), *(100 * own[name] for name in shares)]
+        scores.append([row["system"], *("" if v is None else f"{v:.1f}" for v in values)])
+        errors.append([row["system"], *(str(own["errors"].get(kind, 0)) for kind in kinds)])
+    return "\n\n".join(map(sweep_tables.markdown_grid, (scores, errors))) + "\n"
 
 
 def _throughput(path: Path) -> str:
@@ -35,7 +59,8 @@ def _throughput(path: Path) -> str:
 
 def _table(path: Path, metrics: str | None) -> str:
     if path.suffix == ".json":
-        return _throughput(path)
+        found = json.loads(path.read_bytes())
+        return _rewriting(found["systems"]) if "systems" in found else _throughput(path)
     with path.open(encoding="utf-8", newline="") as file:
         rows = list(csv.DictReader(file))
     names = (metrics or "accuracy").split(",")

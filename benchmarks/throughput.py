@@ -52,6 +52,8 @@ def _weights(stack: Stack) -> Any:
 
 
 def _named(weights: Any) -> dict[str, np.ndarray]:
+    if isinstance(weights, dict):
+        return traverse_util.flatten_dict(weights, sep=".")
     return traverse_util.flatten_dict(weights.network, sep=".") | {"table": weights.table}
 
 
@@ -85,7 +87,9 @@ def parity(run: Run, side: str = "eager") -> tuple[float, float]:
             for n, own in theirs.items()
         )
 
-    nudged = first._replace(table=first.table * np.float32(1 + 1e-6))
+    nudged = jax.tree.map_with_path(
+        lambda path, leaf: leaf * np.float32(1 + 1e-6 * ("table" in str(path[-1]))), first
+    )
     return gap(_named(_weights(stack))), gap(trained(nudged))
 
 

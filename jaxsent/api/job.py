@@ -42,7 +42,7 @@ class Job:
         if self.method.binary_only and len(classes := data.training.classes) > 2:
             raise UserError(
                 f"The method {config.method} takes two classes, and the data have {len(classes)}: "
-                f"{', '.join(map(str, classes[:10]))}. Merge or remove some; hatn classifies any number."
+                f"{', '.join(map(str, classes[:10]))}. Merge or remove some, or use hatn."
             )
 
     @functools.cached_property

@@ -20,6 +20,10 @@ _ROWS_AT_ONCE = 10_000
 class RewritingModel(Model):
     _loaded: Rewriter
 
+    @property
+    def rewriter(self) -> Rewriter:
+        return self._loaded
+
     def predict(self, texts: Iterable[str | None], to: Any = None) -> list[dict[str, Any]]:
         """For each text, in order: its `rewrite` in the class `to`, and a `note`."""
         keys = [labels.class_key(label) for label in self.labels]
@@ -65,7 +69,7 @@ class RewritingModel(Model):
         rewrites: Sequence[str] | None = None,
         references: Sequence[Sequence[str]] = (),
     ) -> dict[str, Any]:
-        """Turn each text into the other class and score that, or score another system's `rewrites`."""
+        """Score each text turned into the other class, by this model or as given in `rewrites`."""
         return self._evaluate(examples.from_lists("texts", texts, labels), rewrites, references)
 
     def evaluate_file(

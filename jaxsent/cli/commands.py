@@ -240,6 +240,38 @@ def report(
 
 
 @app.command()
+def sheet(
+    sources: Annotated[
+        Path, Argument(metavar="FILE", help="Labelled texts, or a benchmark's name.")
+    ],
+    systems: Annotated[
+        list[Path], Argument(metavar="OUTPUTS...", help="Each system's rewrites of them.")
+    ],
+    out: Annotated[Path, Option(help="The sheet to write.")] = Path("sheet.csv"),
+    rows: Annotated[int, Option(min=1, help="How many texts to draw.")] = 200,
+    seed: Annotated[int, Option(min=0, help="Seeds the draw and the order.")] = 0,
+) -> None:
+    """Write a blind, shuffled sheet on which people rate rewrites from 1 to 10."""
+    from jaxsent.api import ratings
+
+    key = ratings.export(sources, systems, out, rows, seed)
+    log.info("Wrote %s. Keep %s from the raters, as it names the systems.", out, key)
+
+
+@app.command()
+def ratings(
+    key: Annotated[Path, Argument(help="The key that `sheet` wrote.")],
+    sheets: Annotated[
+        list[Path], Argument(metavar="SHEET...", help="A filled sheet from each rater.")
+    ],
+) -> None:
+    """Print each system's mean ratings and the raters' agreement, as JSON."""
+    from jaxsent.api.ratings import read
+
+    print(json.dumps(read(key, sheets), indent=1))
+
+
+@app.command()
 def configs(
     name: Annotated[
         str | None, Argument(help="A config's or sweep's name, or a YAML file.")

@@ -10,7 +10,8 @@ from typing import Any
 def headline(scores: dict[str, Any]) -> str:
     if "g_score" in scores:
         errors = ", ".join(f"{count:,} {kind}" for kind, count in scores["errors"].items())
-        return f"accuracy {scores['accuracy']:.3f} on {scores['rows']:,} rows; errors: {errors or 'none'}"
+        counted = f"accuracy {scores['accuracy']:.3f} on {scores['rows']:,} rows"
+        return f"{counted}; errors: {errors or 'none'}"
     majority = scores["majority_baseline"]
     return (
         f"accuracy {scores['accuracy']:.3f}, macro-F1 {scores['macro_f1']:.3f} "
@@ -28,7 +29,7 @@ def _further(scores: dict[str, Any]) -> list[str]:
         for k, v in scores.items()
         if isinstance(v, float) and k not in ("accuracy", "macro_f1")
     }
-    return [f"  {score_title(name):19}{value:.3f}" for name, value in others.items()]
+    return [f"  {score_title(name):22}{value:.3f}" for name, value in others.items()]
 
 
 def evaluation(scores: dict[str, Any]) -> str:

@@ -12,13 +12,16 @@ METHODS = Registry(
         "absa": "jaxsent.methods.aspect.absa:METHOD",
         "acan": "jaxsent.methods.domain.acan:METHOD",
         "amn": "jaxsent.methods.domain.baselines.amn:METHOD",
+        "antonyms": "jaxsent.methods.rewrite.baselines.antonyms:METHOD",
         "aspect_svm": "jaxsent.methods.aspect.svm:METHOD",
         "atae_lstm": "jaxsent.methods.aspect.lstm:METHOD",
+        "caae": "jaxsent.methods.rewrite.baselines.caae:METHOD",
         "cnn_aux": "jaxsent.methods.domain.baselines.cnn_aux:METHOD",
         "cycled_rl": "jaxsent.methods.rewrite.cycled:METHOD",
         "dann": "jaxsent.methods.domain.baselines.dann:METHOD",
         "hatn": "jaxsent.methods.domain.hatn:METHOD",
         "linear": "jaxsent.methods.domain.baselines.linear:METHOD",
+        "mdal": "jaxsent.methods.rewrite.baselines.mdal:METHOD",
     },
 )
 

@@ -78,6 +78,7 @@ def summarise(rows: Sequence[Mapping[str, Any]], metric: str = "accuracy") -> di
 
     return {
         "metric": f"{split} {score_title(metric)}",
+        "fraction": is_fraction(metric),
         "pairs": shown,
         "cells": {v: {pair: _cell(scores[v, pair]) for pair in shown} for v in variants},
         "comparisons": [

@@ -91,7 +91,8 @@ def _caption(summary: Summary, *others: Summary) -> str:
     spread = ", as mean ± standard deviation" if max(summary["seeds"], summary["folds"]) > 1 else ""
     metric = f"{summary['metric'].partition(' ')[0]} scores" if others else summary["metric"]
     metric = metric[0].upper() + metric[1:]
-    sentences = [f"{metric} in percent{spread}, over {' and '.join(counts)}."]
+    unit = " in percent" * all(own["fraction"] for own in (summary, *others))
+    sentences = [f"{metric}{unit}{spread}, over {' and '.join(counts)}."]
     if others and summary["seeds"] * max(summary["folds"], 1) > 1 and summary["comparisons"]:
         sentences.append("Differences are paired, with 95% intervals.")
     facts = {"Rows scored": [f"{count:,}" for count in summary["rows"]]}
@@ -102,23 +103,21 @@ def _caption(summary: Summary, *others: Summary) -> str:
     return " ".join(sentences)
 
 
+def _markdown_text(cell: str) -> str:
+    return re.sub(r"[\\|<>*`\[\]&]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(cell.split()))
+
+
+def markdown_grid(grid: Grid) -> str:
+    header, *rows = ([_markdown_text(cell) for cell in row] for row in grid)
+    widths = [max(3, *map(len, column)) for column in zip(header, *rows, strict=True)]
+    lines = [header, ["-" * width for width in widths], *rows]
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
+
+
 def markdown(*summaries: Summary) -> str:
     """Each summary is of one score of the same runs."""
-
-    def text(cell: str) -> str:
-        return re.sub(
-            r"[\\|<>*`\[\]&]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(cell.split())
-        )
-
-    blocks = []
-    for grid in _grids(*summaries):
-        header, *rows = ([text(cell) for cell in row] for row in grid)
-        widths = [max(3, *map(len, column)) for column in zip(header, *rows, strict=True)]
-        lines = [header, ["-" * width for width in widths], *rows]
-        blocks.append(
-            "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
-        )
-    return "\n\n".join([blocks[0], text(_caption(*summaries)), *blocks[1:]]) + "\n"
+    first, *others = map(markdown_grid, _grids(*summaries))
+    return "\n\n".join([first, _markdown_text(_caption(*summaries)), *others]) + "\n"
 
 
 def latex(*summaries: Summary) -> str:

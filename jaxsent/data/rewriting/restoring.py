@@ -1,6 +1,7 @@
 """From a decoder's words back to text, with the source's names, numbers, case and punctuation."""
 
 import difflib
+import itertools
 from collections.abc import Sequence
 
 import regex
@@ -46,7 +47,7 @@ def _merge(old: range, new: Sequence[str], protected: Sequence[bool]) -> list[Pi
 
 
 def restore(text: str, keys: Sequence[str], kept: Sequence[bool], output: Sequence[str]) -> str:
-    """`keys` are the words of `text` as the decoder would write them, and "" is one that it lacks."""
+    """`keys` are the words of `text` as the decoder writes them, with "" for one that it lacks."""
     spans = places(text)
     source = [text[start:end] for start, end in spans]
     body, output = len(source), list(output)
@@ -65,7 +66,7 @@ def restore(text: str, keys: Sequence[str], kept: Sequence[bool], output: Sequen
 
 def _join(text: str, spans: list[tuple[int, int]], pieces: list[Piece]) -> str:
     source = [text[start:end] for start, end in spans]
-    gaps = ["", *(text[a[1] : b[0]] for a, b in zip(spans, spans[1:], strict=False))]
+    gaps = ["", *(text[a[1] : b[0]] for a, b in itertools.pairwise(spans))]
     tokenised = text.islower() and all(gaps[1:]) and not _is_word(source[-1])
     words = [source[piece] if isinstance(piece, int) else piece for piece in pieces]
     result = ""

@@ -1,4 +1,4 @@
-"""Treebank-style words, as the transfer benchmarks have them: `ca n't`, with numerals as one word."""
+"""Treebank-style words, as the transfer benchmarks have: `ca n't`, and numerals as one word."""
 
 import itertools
 import json

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import flax.linen as nn
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
@@ -20,7 +19,7 @@ from jaxsent.data.rewriting import words
 from jaxsent.methods.base import Saved
 from jaxsent.methods.rewrite import descent
 from jaxsent.methods.rewrite.batches import Batch, Sentences, encode, training_words
-from jaxsent.methods.rewrite.layers import Network, class_terms, dense, run
+from jaxsent.methods.rewrite.layers import Network, class_terms, pooled_windows, run
 from jaxsent.methods.supervised import Terms
 from jaxsent.metrics import fluency, rewriting
 from jaxsent.metrics.classification import accuracy_and_loss
@@ -45,17 +44,9 @@ class TextCnn(Network):
         self.bias = self.param("bias", nn.initializers.zeros, (2,))
 
     def features(self, ids: Int[Array, "length rows"]) -> Float[Array, "rows filters"]:
-        """A window starts at each word, and sees zeros past the end."""
-        x = jnp.pad(
-            take(self.table, ids) * (ids > 0)[..., None], ((0, max(_WIDTHS)), (0, 0), (0, 0))
+        return nn.relu(
+            pooled_windows(take(self.table, ids), ids > 0, self.kernels, self.biases, self.dtype)
         )
-        found = []
-        for width, kernel, bias in zip(_WIDTHS, self.kernels, self.biases, strict=True):
-            windows = jnp.concatenate([x[k : k + len(ids)] for k in range(width)], axis=2)
-            found.append(
-                ((dense(windows, kernel, self.dtype) + bias) * (ids > 0)[..., None]).max(axis=0)
-            )
-        return nn.relu(jnp.concatenate(found, axis=1))
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """What the rewriting networks share. Texts are [length, rows] arrays of ids, padded with zeros."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import flax.linen as nn
@@ -35,13 +35,31 @@ def dense(x: Float[Array, "*rows inner"], kernel: Float[Array, "inner width"], d
     return product(x.reshape(-1, x.shape[-1]), kernel, dtype).reshape(*x.shape[:-1], -1)
 
 
+def pooled_windows(
+    x: Float[Array, "length rows dim"],
+    real: Array,
+    kernels: Sequence[Array],
+    biases: Array,
+    dtype: str,
+) -> Float[Array, "rows filters"]:
+    """Convolutions of any widths, at their maxima. A window starts at each word; zeros follow."""
+    found, x = [], x * real[..., None]
+    for kernel, bias in zip(kernels, biases, strict=True):
+        shifts = range(len(kernel) // x.shape[2])
+        windows = jnp.concatenate([jnp.pad(x, ((0, k), (0, 0), (0, 0)))[k:] for k in shifts], 2)
+        found.append(
+            jnp.where(real[..., None], dense(windows, kernel, dtype) + bias, -1e4).max(axis=0)
+        )
+    return jnp.concatenate(found, axis=1)
+
+
 def by_class(x: Array, axis: int = 1) -> Array:
     """Rows as two halves, on a new first axis."""
     return jnp.stack(jnp.split(x, 2, axis))
 
 
 def teacher_forcing(ids: Int[Array, "length rows"], outputs: int) -> tuple[Array, Array]:
-    """A decoder's inputs and targets, a step longer. It writes only the first `outputs` words."""
+    """A decoder's inputs and targets, a step longer. It writes only `outputs` words."""
     known = jnp.where(ids < outputs, ids, UNKNOWN)
     inputs = jnp.pad(known, ((1, 0), (0, 0)), constant_values=START)
     targets = jnp.pad(known, ((0, 1), (0, 0)))
@@ -51,7 +69,7 @@ def teacher_forcing(ids: Int[Array, "length rows"], outputs: int) -> tuple[Array
 def word_losses(
     logits_of: Callable[[Array], Array], states: Array, targets: Array, slots: Int[Array, " words"]
 ) -> Float[Array, " rows"]:
-    """Each row's summed cross-entropy, given one class's `Batch.slots`. Padding is not projected."""
+    """Each row's summed cross-entropy. Only a class's `Batch.slots` are projected, not padding."""
     place = jnp.maximum(slots - 1, 0)
     logits = logits_of(take(states.reshape(-1, states.shape[2]), place))
     wanted = jax.nn.one_hot(take(targets.ravel(), place), logits.shape[1], dtype=bool)

@@ -156,5 +156,5 @@ def _sections(rewriter: Rewriter, data: TrainingData, test: Any) -> list[dict[st
             ]
             changes += [parts.Change(word, "new", False) for word in after[c:d] if tag != "equal"]
         entries.append(parts.Diff(str(data.classes[label]), str(data.classes[verdict]), changes))
-    caption = "Evenly spaced sentences. Struck-out words are gone, green ones are new, and boxed ones were masked."
+    caption = "Struck-out words are gone, green ones are new, and boxed ones were masked."
     return [parts.diffs("Rewrites", caption, entries)]

@@ -147,7 +147,7 @@ class Emotionalizer(Recurrent, kw_only=True):
             )
 
         texts = map(by_class, teacher_forcing(ids, self.outputs))
-        totals = _each(rebuild, (dict(self.decoders), by_class(code, 0), *texts, slots.T))
+        totals = jax.vmap(rebuild)((dict(self.decoders), by_class(code, 0), *texts, slots.T))
         return totals.ravel() / (jnp.count_nonzero(ids, axis=0) + 1)
 
     def decode(self, code: Float[Array, "rows dim"], steps: int) -> Int[Array, "2 steps rows"]:
@@ -163,8 +163,4 @@ class Emotionalizer(Recurrent, kw_only=True):
 
             return greedy(step, State(code, code), len(code), steps)
 
-        return _each(write, dict(self.decoders))
-
-
-def _each(function: Any, items: Any) -> Any:
-    return jax.vmap(function)(items)
+        return jax.vmap(write)(dict(self.decoders))

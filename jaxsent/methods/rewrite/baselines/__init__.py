@@ -1,0 +1,1 @@
+"""The systems that cycled RL is compared with."""
