@@ -62,6 +62,12 @@ def write_opposed(path, count=200, seed=0):
     return path
 
 
+def write_sentences(path):
+    """Short sentences of two classes, to rewrite."""
+    rows = [(text.partition(" but")[0], found[0].polarity) for text, found in opposed(80)]
+    return write_csv(path, ["text", "label"], *rows)
+
+
 def write_csv(path, *rows, **options):
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file, **options).writerows(rows)

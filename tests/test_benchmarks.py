@@ -3,7 +3,7 @@ import dataclasses
 import pytest
 
 from benchmarks import cases, tables, throughput
-from tests.helpers import SAMPLE, write_opposed
+from tests.helpers import SAMPLE, write_opposed, write_sentences
 
 
 @pytest.mark.parametrize(
@@ -28,6 +28,14 @@ def test_the_peers_reach_the_same_weights(name, keys, change, tmp_path):
 
     wrong = dataclasses.replace(run.stage, inputs=run.stage.inputs._replace(**change))
     assert throughput.parity(Altered(run.config, wrong, 0, run.task))[0] > 0.05
+
+
+def test_the_cycled_peer_reaches_the_same_weights(tmp_path):
+    pytest.importorskip("torch")
+    keys = {"data.train": write_sentences(tmp_path / "a.csv"), "train.batch_size": 8}
+    keys |= {"model.width": 8, "model.dim": 8, "model.tagger_dim": 8, "cycled_rl.entropy": 0.001}
+    (run,) = cases.cycled_rl(keys | throughput.parity_settings("cycled_rl"))
+    assert throughput.parity(run, "eager, packed")[0] < 2e-3
 
 
 @pytest.mark.parametrize("page", tables.PAGES, ids=lambda page: page.name)

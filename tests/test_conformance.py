@@ -19,7 +19,7 @@ from jaxsent.config import loading
 from jaxsent.engine import feeding
 from jaxsent.engine.devices import make_mesh
 from jaxsent.engine.stack import Stack, compile_program
-from tests.helpers import SAMPLE, assert_close, assert_identical, write_opposed
+from tests.helpers import SAMPLE, assert_close, assert_identical, write_opposed, write_sentences
 
 STEPS = 20
 SMALL = {
@@ -27,6 +27,12 @@ SMALL = {
     "model.dim": 8,
     "model.filters": 8,
     "model.hidden": 8,
+    "model.width": 8,
+    "model.tagger_dim": 8,
+    "model.label_dim": 4,
+    "cycled_rl.classifier_epochs": 0,
+    "cycled_rl.neutralizer_epochs": 0,
+    "cycled_rl.cycle_epochs": 0,
     "features.terms": 300,
     "cnn_aux.min_uses": 2,
     "train.batch_size": 5,  # Two shards do not divide it, nor its halves.
@@ -53,7 +59,9 @@ DATA = {tasks.CLASSIFICATION: SAMPLE}
 
 
 @pytest.fixture(autouse=True, scope="module")
-def aspect_data(tmp_path_factory):
+def other_data(tmp_path_factory):
+    sentences = write_sentences(tmp_path_factory.mktemp("csv") / "a.csv")
+    DATA[tasks.REWRITING] = {"data.train": sentences, "model.max_vocabulary": 16}
     DATA[tasks.ASPECTS] = {
         "data.train": write_opposed(tmp_path_factory.mktemp("xml") / "a.xml", 60)
     }

@@ -19,7 +19,7 @@ SCALES = "sentiment", "similarity", "fluency"
 def export(
     sources: str | Path, systems: Sequence[Path], out: Path, rows: int = 200, seed: int = 0
 ) -> Path:
-    """Write a sheet with every system's rewrite of `rows` sources, and return the path of its key."""
+    """Write a sheet with each system's rewrite of `rows` sources, and return its key's path."""
     name = outputs.benchmark_name(sources)
     gold = dataset.benchmark(name, "evaluation", "test") if name else examples.from_file(sources)
     key = out.with_name(f"{out.stem}.key.csv")

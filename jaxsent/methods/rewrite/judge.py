@@ -70,7 +70,7 @@ class Judging:
 
 
 def train(config: Any, data: TrainingData) -> Generator[engine.Stage, engine.Result, Saved]:
-    """The paper's settings, for one epoch. Only a cap on steps comes from the run's config."""
+    """The paper's settings, for one epoch. The run's config bounds only its steps."""
     texts = training_words(data)
     vocabulary, length = (
         words.Vocabulary.of(texts, _MIN_COUNT, _MAX_VOCABULARY),
