@@ -50,6 +50,7 @@ CONFIGS = [
     name
     for name in methods.METHODS.entries()
     if name in loading.shipped() and inspect.isgeneratorfunction(methods.get(name).train)
+    if name != "antonyms"  # Its one stage is the judge, which every rewriter has.
 ] + ["hatn_paper"]  # It has an optimiser of its own.
 
 pytestmark = pytest.mark.parametrize("name", CONFIGS)
@@ -112,7 +113,7 @@ def assert_same(run, reference):
 
 def test_the_method_is_covered(name):
     assert api.resolve(name).method == name.removesuffix("_paper")
-    assert set(methods.METHODS.built_in) <= {*CONFIGS, "linear", "aspect_svm"}  # No stages.
+    assert set(methods.METHODS.built_in) <= {*CONFIGS, "antonyms", "linear", "aspect_svm"}
 
 
 def test_stacking_sharding_and_extra_padding_change_nothing(name, monkeypatch):

@@ -10,23 +10,24 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks import rewriting as benchmark
-from jaxsent import api
+from jaxsent import api, engine
 from jaxsent.data import examples
 from jaxsent.data.batching import deal
+from jaxsent.data.builtin import transfer
 from jaxsent.data.rewriting import dataset, words
 from jaxsent.data.rewriting.restoring import restore
 from jaxsent.engine import feeding
 from jaxsent.errors import UserError
 from jaxsent.methods.rewrite import cycled
 from jaxsent.methods.rewrite.baselines.caae import shuffled
-from jaxsent.methods.rewrite.batches import Sentences
+from jaxsent.methods.rewrite.batches import Sentences, prepare
 from jaxsent.methods.rewrite.cycled import objectives
 from jaxsent.methods.rewrite.cycled.networks import log_probability, teacher_mask
 from jaxsent.metrics import fluency, rewriting
 from jaxsent.metrics.agreement import interval_alpha
 from jaxsent.nn.bleu import sentence_bleu
 from jaxsent.nn.decoding import greedy
-from tests.helpers import assert_close
+from tests.helpers import assert_close, write_sentences
 
 _bleu = jax.jit(sentence_bleu)
 
@@ -143,12 +144,15 @@ def test_caae_moves_no_word_more_than_three_places():
 
 
 def test_words_are_those_of_the_benchmarks():
-    expected = ["i", "ca", "n't", "pay", "$", "_num_", "for", "joe", "'s", "low-fat", "soup", "...", "it", "'s", "ok", "!"]
-    assert words.tokenise(["I can’t pay $4.50 for Joe's low-fat soup...  it's OK!"]) == [expected]
-    assert words.tokenise([" ".join(expected)]) == [expected]
+    expected = "i ca n't pay $ _num_ for joe 's low-fat soup ... it 's ok !"
+    assert words.tokenise(["I can’t pay $4.50 for Joe's low-fat soup...  it's OK!"]) == [
+        expected.split()
+    ]
+    assert words.tokenise([expected]) == [expected.split()]
 
 
-KNOWN = set(["the", "food", "is", "was", "great", "bad", "not", "do", "n't", "ca", "go", "i", "it", "_num_", ",", ".", "!", "'s"])
+KNOWN = ["the", "food", "is", "was", "great", "bad", "not", "do", "n't", "ca", "go", "i", "it"]
+KNOWN += ["_num_", ",", ".", "!", "'s"]
 
 
 def restored(text, output, masked=()):
@@ -254,13 +258,19 @@ def test_an_empty_side_fails_at_once(labels):
         load([f"Good {n}." for n in range(12)], labels)
 
 
-def test_the_small_sets_hold_no_dev_or_test_sentence(mirror):
-    for name, expected in (("yelp_transfer", (73_124, 108_121)), ("amazon_transfer", None)):
-        train = dataset.benchmark(name, "small", "train")
+def test_the_small_sets_hold_no_dev_or_test_sentence(mirror, tmp_path):
+    counts = []
+    for name, builder in transfer.BUILDERS.items():
+        made = builder(config="small", data_dir=tmp_path)._split_generators(None)["train"]
+        train = [row for _, row in made]
         held = (dataset.benchmark(name, "evaluation", split).texts for split in ("dev", "test"))
-        assert {" ".join(text.split()) for own in held for text in own}.isdisjoint(train.texts)
-        counts = tuple(map(train.labels.count, ("negative", "positive")))
-        assert counts == expected if expected else sum(counts) == 50_613 + 25_352 - 5
+        assert {" ".join(text.split()) for own in held for text in own}.isdisjoint(
+            row["text"] for row in train
+        )
+        counts.append(np.bincount([row["label"] for row in train]).tolist())
+    assert counts[0] == [73_124, 108_121]
+    # Some of Amazon's distinct lines differ only in their spaces.
+    assert counts[1] == pytest.approx([50_613, 25_352], rel=0.01)
 
 
 def test_the_published_outputs_get_their_known_bleu(mirror):
@@ -273,3 +283,20 @@ def test_the_published_outputs_get_their_known_bleu(mirror):
         )
         names = "self_bleu", "first_reference_bleu", "all_references_bleu"
         assert [found[name] for name in names] == pytest.approx(figures, abs=0.06)
+
+
+def test_the_paper_config_has_the_authors_sizes_and_takes_a_step(tmp_path):
+    keys = {"data.train": write_sentences(tmp_path / "a.csv"), "train.steps": 1}
+    config = api.resolve("cycled_rl_paper", keys)
+    course = cycled.Course(config, *prepare(config.model, dataset.load(config.data).training))
+    classifier = course.networks().classifier.init(jax.random.key(0), method="create")["params"]
+
+    def cycle():
+        return (yield course.cycle({"classifier": classifier}))
+
+    engine.train([run := engine.Run(cycle(), 0)], config.engine)
+    writer = run.value.weights["emotionalizer"]
+    assert (writer["decoders_input"].shape, writer["table"].std() < 0.01) == ((2, 128, 1024), True)
+    # Weights that start so small find every word equally likely.
+    loss = run.stages[0]["history"][0]["train"]["rebuilding_loss"]
+    assert loss == pytest.approx(math.log(len(course.vocabulary)), abs=0.01)

@@ -18,6 +18,10 @@ def _is_word(token: str) -> bool:
     return any(map(str.isalnum, token))
 
 
+def _negates(following: Sequence[str]) -> bool:
+    return [*map(normal, following)] == ["n't"]
+
+
 def _protected(source: list[str], keys: Sequence[str], kept: Sequence[bool]) -> list[bool]:
     """Names always stay. So do numbers, marks and words that the decoder lacks, unless masked."""
     later = [word for word in source[1:] if _is_word(word)]
@@ -72,7 +76,8 @@ def _join(text: str, spans: list[tuple[int, int]], pieces: list[Piece]) -> str:
     result = ""
     for n, (piece, word) in enumerate(zip(pieces, words, strict=True)):
         previous = pieces[n - 1] if n else None
-        if not tokenised and not "".join(words[n + 1 : n + 2]).lower().startswith(("n'", "n’")):
+        stem = isinstance(piece, str) or _negates(source[piece + 1 : piece + 2])
+        if stem and not tokenised and not _negates(words[n + 1 : n + 2]):
             word = _STEMS.get(word, word)
         if isinstance(piece, str) and (text.isupper() or (word == "i" and not text.islower())):
             word = word.upper()
