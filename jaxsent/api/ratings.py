@@ -32,7 +32,8 @@ def export(
             raise UserError(
                 f"{system} has {len(own):,} rewrites, and {gold.name} has {len(gold):,} rows."
             )
-    rng, sheet, answers = np.random.default_rng(seed), [], []
+    sheet: list[list[Any]] = []
+    rng, answers = np.random.default_rng(seed), []
     usable = [
         row for row, text in enumerate(gold.texts) if text.strip() and gold.labels[row] is not None
     ]

@@ -41,8 +41,8 @@ def probabilities(
     for order in (2, 1):
         tables.append(np.unique(tables[-1][0] % size**order, return_counts=True))
     found = np.full(len(asked), 1 / (size - 2))  # Padding and the start are never predicted.
-    for order, table in enumerate(reversed(tables), start=1):
-        found = _interpolate(*table, asked % size**order, size, found)
+    for order, (keys, counts) in enumerate(reversed(tables), start=1):
+        found = _interpolate(keys, counts, asked % size**order, size, found)
     return found
 
 

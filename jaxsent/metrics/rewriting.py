@@ -83,7 +83,7 @@ def scores(
     """
     before, after = words.tokenise(sources), words.tokenise(outputs)
     flipped = flipped & np.array([bool(own) for own in after])
-    gone = [removed(*row, leaning) for row in zip(before, after, labels.tolist(), strict=True)]  # type: ignore[call-arg]
+    gone = [removed(*row, leaning) for row in zip(before, after, labels.tolist(), strict=True)]
     errors = Counter(map(_error, before, after, flipped, gone))
     if sum(map(len, before)) > 1.03 * sum(len(text.split()) for text in sources):
         sources, outputs, *references = (

@@ -59,8 +59,8 @@ def references(name: str) -> list[list[str]]:
 
 def are_stars(found: Examples) -> bool:
     """Whether the labels are one to five stars. Just two values are classes as they stand."""
-    values = {labels.class_key(label)[1] for label in set(found.labels) - {None}}
-    return values <= set(_STARS) and (len(values) > 2 or min(values, default=0) > 2)  # type: ignore[operator, type-var]
+    values = {labels.class_key(label)[1] for label in set(found.labels) if label is not None}
+    return values <= set(_STARS) and (len(values) > 2 or values.isdisjoint((1, 2)))
 
 
 def from_stars(found: Examples) -> Examples:

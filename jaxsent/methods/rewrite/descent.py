@@ -77,7 +77,7 @@ class Descent:
     clip: float
 
     def _optimizer(self) -> optax.GradientTransformation:
-        return optax.chain(optax.clip_by_global_norm(self.clip), _RULES[self.rule]())  # type: ignore[operator]
+        return optax.chain(optax.clip_by_global_norm(self.clip), _RULES[self.rule]())
 
     def init(self, inputs: Inputs, key: PRNGKeyArray) -> State:
         modules = [item for own in self.objective.rounds for item in own.items()]

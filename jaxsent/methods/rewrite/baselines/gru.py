@@ -22,7 +22,7 @@ def initial(key: PRNGKeyArray, width: int, dim: int) -> Any:
     return cell.init(key, jnp.zeros(dim), jnp.zeros(width))["params"]
 
 
-def step(params: Any, state: Float[Array, "rows dim"], x: Float[Array, "rows width"]) -> Array:
+def step(params: Any, state: Float[Array, "rows dim"], x: Float[Array, "rows width"]) -> Any:
     return nn.GRUCell(state.shape[1], parent=None).apply({"params": params}, state, x)[1]
 
 

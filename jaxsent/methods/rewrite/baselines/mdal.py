@@ -130,8 +130,10 @@ class Mdal:
                 lambda x: _logits(decoder, x, self.autoencoder.dtype), joined, targets, slots
             )
 
-        texts = map(by_class, teacher_forcing(batch.ids, own.outputs))
-        losses = jax.vmap(rebuild)(own.decoders, by_class(code, 0), *texts, batch.slots.T).ravel()
+        inputs, targets = map(by_class, teacher_forcing(batch.ids, own.outputs))
+        losses = jax.vmap(rebuild)(
+            own.decoders, by_class(code, 0), inputs, targets, batch.slots.T
+        ).ravel()
         guessed = class_terms(
             adversary.using(params["adversary"])(jax.lax.stop_gradient(code)), batch
         )

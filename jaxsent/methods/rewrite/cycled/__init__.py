@@ -158,7 +158,7 @@ class Course:
             Cycle(self.networks(training=True), options.samples, options.reinforce),
             self.sentences,
             self.config.train,
-            lambda own: self.assess(given | own),
+            lambda own: self.assess({**given, **own}),
             "reward",
             epochs=options.cycle_epochs,
             given=given,
