@@ -40,7 +40,7 @@ class CycledOptions:
     reinforce: bool = setting(True, "False trains only the emotionalizer in the cycle, as long.")
     classifier_epochs: float = setting(0.7, "The first stage's length.", least=0)
     neutralizer_epochs: float = setting(0.3, "The second's. train.epochs is the third's.", least=0)
-    cycle_epochs: float = setting(0.15, "The fourth stage's length.", least=0)
+    cycle_epochs: float = setting(0.5, "The fourth stage's length.", least=0)
     word_dropout: float = setting(
         0.1, "The share of words hidden from the classifier.", least=0, below=1
     )
@@ -54,7 +54,7 @@ class CycledOptions:
     beta: float = setting(0.5, "Above 1, the reward favours sentiment over content.", least=1e-3)
     entropy: float = setting(0.0, "The weight of a bonus for uncertain masks.", least=0)
     policy_rate: float = setting(0.001, "The neutralizer's rate in the cycle.", least=0)
-    rebuilding_rate: float = setting(0.0005, "The emotionalizer's rate in the cycle.", least=0)
+    rebuilding_rate: float = setting(0.0012, "The emotionalizer's rate in the cycle.", least=0)
 
 
 @dataclass(frozen=True)
