@@ -151,6 +151,12 @@ def test_words_are_those_of_the_benchmarks():
     assert words.tokenise([expected]) == [expected.split()]
 
 
+def test_addresses_and_markup_make_no_sentence():
+    text = "Awful.<br /><br />See www.shop.com or a@b.org. Never again"
+    found = [text[start:end] for start, end in words.sentences(text)]
+    assert found == ["Awful.<br /><br />", "See www.shop.com or a@b.org.", " Never again"]
+
+
 KNOWN = ["the", "food", "is", "was", "great", "bad", "not", "do", "n't", "ca", "go", "i", "it"]
 KNOWN += ["_num_", ",", ".", "!", "'s"]
 
@@ -183,6 +189,15 @@ def restored(text, output, masked=()):
         ("i do go .", "i do n't go .", [], "i do n't go ."),
         ("I do go.", "i do n't go .", [], "I don't go."),
         ("The food.", "", [], "The food."),
+        ('It was "bad".', "it was ? great ? .", ["bad"], 'It was "great".'),
+        ("Can't go.", "ca go .", ["n't"], "Can go."),
+        ("The IKEA food is bad", "the food is great", ["ikea", "bad"], "The IKEA food is great"),
+        (
+            "Bad www.x.com food.<br />",
+            "great food",
+            ["bad", "www.x.com"],
+            "Great www.x.com food.<br />",
+        ),
     ],
 )
 def test_names_case_and_punctuation_come_through(text, output, masked, expected):
@@ -256,6 +271,31 @@ def test_star_rated_reviews_are_prepared_as_in_the_paper():
 def test_an_empty_side_fails_at_once(labels):
     with pytest.raises(UserError, match="only one class"):
         load([f"Good {n}." for n in range(12)], labels)
+
+
+def test_no_sentence_of_a_test_review_is_trained_on():
+    texts, labels = [f"Review {n}. It goes on." for n in range(20)], [1, 5] * 10
+    parts = {
+        name: examples.from_lists(name, texts[:n], labels[:n])
+        for name, n in (("train", 20), ("test", 4))
+    }
+    data = dataset.load(api.resolve("cycled_rl").data, parts)
+    assert (data.summary["overlap"]["train"], data.training.classes) == (
+        4,
+        ["negative", "positive"],
+    )
+    assert "Review 0." not in data.training.train.texts + data.training.dev.texts
+
+
+def test_a_blank_reference_is_none():
+    texts, given = (
+        ["the soup was very good .", "we had a bad time ."],
+        (np.zeros(2, int), np.ones(2, bool), {}),
+    )
+    found = rewriting.scores(texts, texts, *given, [[texts[0], ""], ["", texts[1]]])
+    assert [found["first_reference_bleu"], found["all_references_bleu"]] == pytest.approx(
+        [100, 100]
+    )
 
 
 def test_the_small_sets_hold_no_dev_or_test_sentence(mirror, tmp_path):

@@ -103,12 +103,14 @@ class RewritingModel(Model):
         rewrites: Sequence[str] | None,
         references: Sequence[Sequence[str]],
     ) -> dict[str, Any]:
-        for own in (*references, *[rewrites] * (rewrites is not None)):
-            if own is None or isinstance(own, str) or len(own) != len(found):
-                raise UserError(
-                    f"{found.name} has {len(found):,} rows. Give a rewrite for each, in order."
-                )
-        found = dataset.from_stars(found) if self.labels == ["negative", "positive"] else found
+        given = None if rewrites is None else examples.from_lists("rewrites", rewrites).texts
+        references = [examples.from_lists("references", own).texts for own in references]
+        if any(len(own) != len(found) for own in (*references, found if given is None else given)):
+            raise UserError(
+                f"{found.name} has {len(found):,} rows. Give a rewrite for each, in order."
+            )
+        if self.labels == ["negative", "positive"] and dataset.are_stars(found):
+            found = dataset.from_stars(found)
         rows = [
             n for n, text in enumerate(found.texts) if text.strip() and found.labels[n] is not None
         ]
@@ -118,7 +120,7 @@ class RewritingModel(Model):
             labels.encode(kept, self.labels),
             [[own[n] for n in rows] for own in references],
         )
-        if rewrites is None:
+        if given is None:
             return self.score(gold) | {"skipped": len(found) - len(kept)}
-        own_outputs = [examples.as_text(rewrites[n]) for n in rows]
+        own_outputs = [given[n] for n in rows]
         return self._loaded.judge.scores(gold, own_outputs) | {"skipped": len(found) - len(kept)}

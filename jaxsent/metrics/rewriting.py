@@ -99,10 +99,13 @@ def scores(
             *([*itertools.compress(x, flipped)] for x in (outputs, sources))
         ),
     }
-    if references:
-        found["first_reference_bleu"] = corpus_bleu(outputs, references[0])
-    if len(references) > 1:
-        found["all_references_bleu"] = corpus_bleu(outputs, *references)
+    for name, own in (("first_reference", references[:1]), ("all_references", references))[
+        : len(references)
+    ]:
+        # A blank cell is no reference, and a row with none is left out.
+        rows = [n for n in range(len(outputs)) if any(texts[n].strip() for texts in own)]
+        sets: Any = ([texts[n].strip() or None for n in rows] for texts in own)
+        found[f"{name}_bleu"] = corpus_bleu([outputs[n] for n in rows], *sets)
     return found | {
         "copy_rate": errors["copied"] / len(sources),
         "removal_rate": sum(gone) / len(sources),

@@ -14,6 +14,7 @@ from jaxsent.data import dataset, examples, labels
 from jaxsent.data.downloads import DownloadError
 from jaxsent.data.examples import Examples, Label
 from jaxsent.data.rewriting import words
+from jaxsent.data.splits import canonical
 from jaxsent.errors import UserError, suggest
 
 log = logging.getLogger(__name__)
@@ -58,9 +59,9 @@ def references(name: str) -> list[list[str]]:
 
 
 def are_stars(found: Examples) -> bool:
-    """Whether the labels are one to five stars. Just two values are classes as they stand."""
+    """Whether the labels are one to five stars. 1 and 2 alone are two classes."""
     values = {labels.class_key(label)[1] for label in set(found.labels) if label is not None}
-    return values <= set(_STARS) and (len(values) > 2 or values.isdisjoint((1, 2)))
+    return values <= set(_STARS) and not values <= {1, 2}
 
 
 def from_stars(found: Examples) -> Examples:
@@ -106,9 +107,9 @@ def load(config: RewriteDataConfig, given: Mapping[str, Examples] | None = None)
     for part in ("train", "dev", "test"):
         if (path := getattr(config, part)) and part not in parts:
             parts[part] = examples.from_file(path, config.text, config.label)
-    stars = "train" in parts and are_stars(parts["train"])
+    stars = are_stars(parts["train"]) if "train" in parts else all(map(are_stars, parts.values()))
     for part, found in parts.items():
-        found = from_stars(found) if stars or are_stars(found) else found
+        found = from_stars(found) if stars else found
         parts[part] = found if part == "test" else _sentences(found, config.sentences)
     source = Path(config.train).name if config.train else "your train texts"
     if "train" not in parts:
@@ -130,6 +131,14 @@ def load(config: RewriteDataConfig, given: Mapping[str, Examples] | None = None)
     parts |= {
         p: _short(parts[p].labelled(), config.max_words) for p in ("train", "dev") if p in parts
     }
+    repeats = 0
+    if "test" in parts and not rewrites:
+        # Test texts are whole, so the usual comparison would miss their sentences.
+        held = set(map(canonical, _sentences(parts["test"], "all").texts))
+        fresh = [n for n, text in enumerate(parts["train"].texts) if canonical(text) not in held]
+        if config.drop_overlap:
+            repeats, parts["train"] = len(parts["train"]) - len(fresh), parts["train"].take(fresh)
     loaded = dataset.load(config, parts)
+    loaded.summary["overlap"]["train"] += repeats
     summary = loaded.summary | {"source": source, "target": None, "protocol": "unpaired"}
     return dataset.Dataset(loaded.training, loaded.test and Gold(*loaded.test, rewrites), summary)  # type: ignore[call-arg]

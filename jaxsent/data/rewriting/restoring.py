@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import regex
 
-from jaxsent.data.rewriting.words import CLITIC, NUMBER, normal, places
+from jaxsent.data.rewriting.words import CLITIC, NUMBER, is_opaque, normal, places
 
 _ATTACHED = regex.compile(rf"{CLITIC}|[.,;:!?%)\]…]+", regex.IGNORECASE)
 _STEMS = {"ca": "can", "wo": "will", "sha": "shall"}
@@ -15,7 +15,7 @@ Piece = int | str
 
 
 def _is_word(token: str) -> bool:
-    return any(map(str.isalnum, token))
+    return any(map(str.isalnum, token)) and not is_opaque(token)
 
 
 def _negates(following: Sequence[str]) -> bool:
@@ -27,9 +27,14 @@ def _protected(source: list[str], keys: Sequence[str], kept: Sequence[bool]) -> 
     later = [word for word in source[1:] if _is_word(word)]
     titled = 2 * sum(word[0].isupper() for word in later) > len(later) + 2
 
+    shouted = all(word.isupper() for word in later)
+
     def name(position: int, word: str) -> bool:
-        capital = word[0].isupper() and not word.isupper() and position > 0 and not titled
-        return (capital and (kept[position] or not keys[position])) or any(map(str.isdigit, word))
+        """A masked word with a capital is a name only if it is rare, and not just a first word."""
+        marked = position > 0 and not (word.isupper() or titled)
+        rare = not keys[position] and (marked or word.isupper() > shouted)
+        capital = word[0].isupper() and (rare or (marked and kept[position]))
+        return capital or is_opaque(word) or any(map(str.isdigit, word))
 
     return [
         name(n, word) or (kept[n] and (keys[n] in ("", NUMBER) or not _is_word(word)))
@@ -65,10 +70,10 @@ def restore(text: str, keys: Sequence[str], kept: Sequence[bool], output: Sequen
     for tag, a, b, c, d in difflib.SequenceMatcher(None, keys[:body], output, False).get_opcodes():
         pieces += range(a, b) if tag == "equal" else _merge(range(a, b), output[c:d], protected)
     pieces += range(body, len(source))
-    return text[: spans[0][0]] + _join(text, spans, pieces) + text[spans[-1][1] :]
+    return text[: spans[0][0]] + _join(text, spans, keys, pieces) + text[spans[-1][1] :]
 
 
-def _join(text: str, spans: list[tuple[int, int]], pieces: list[Piece]) -> str:
+def _join(text: str, spans: list[tuple[int, int]], keys: Sequence[str], pieces: list[Piece]) -> str:
     source = [text[start:end] for start, end in spans]
     gaps = ["", *(text[a[1] : b[0]] for a, b in itertools.pairwise(spans))]
     tokenised = text.islower() and all(gaps[1:]) and not _is_word(source[-1])
@@ -78,23 +83,26 @@ def _join(text: str, spans: list[tuple[int, int]], pieces: list[Piece]) -> str:
         previous = pieces[n - 1] if n else None
         stem = isinstance(piece, str) or _negates(source[piece + 1 : piece + 2])
         if stem and not tokenised and not _negates(words[n + 1 : n + 2]):
-            word = _STEMS.get(word, word)
+            word = word[:1] + _STEMS.get(word.lower(), word)[1:]
         if isinstance(piece, str) and (text.isupper() or (word == "i" and not text.islower())):
             word = word.upper()
         elif n == 0 and source[0][0].isupper():
             word = word[0].upper() + word[1:]
-        elif (
-            piece == 0
-            and n
-            and normal(word) != "i"
-            and word.istitle()
-            and isinstance(previous, str)
-        ):
+        elif piece == 0 and n and word.istitle() and keys[0] not in ("", "i"):
             word = word.lower()
-        if isinstance(piece, int) and piece > 0 and (previous == piece - 1 or not _is_word(word)):
+        # A word takes the gap before it if it follows what it followed, or what replaced that.
+        place = (
+            piece if isinstance(piece, int) else previous + 1 if isinstance(previous, int) else 0
+        )
+        follows = previous == place - 1 and place < len(source)
+        replaces = (
+            follows and isinstance(piece, str) and place not in pieces and _is_word(source[place])
+        )
+        if isinstance(piece, int) and piece > 0 and (follows or not _is_word(word)):
             gap = gaps[piece]
+        elif not tokenised and _ATTACHED.fullmatch(word):
+            gap = ""
         else:
-            opened = not tokenised and n and words[n - 1] in ("(", "[", "$", "“")
-            gap = "" if opened or (not tokenised and _ATTACHED.fullmatch(word)) else " "
+            gap = gaps[place] if replaces and not _is_word(source[place - 1]) else " "
         result += (gap if n else "") + word
     return result

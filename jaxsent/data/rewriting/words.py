@@ -15,12 +15,21 @@ PAD, UNKNOWN, START, END = range(4)
 SPECIAL = 4
 NUMBER = "_num_"
 CLITIC = r"n['’]t\b|['’](?:s|re|ve|ll|d|m)\b"
+_ADDRESS = r"""(?:https?://|www\.|[\w.+-]{1,64}@)[^\s<>"]*[\w/] | [\w-]{1,64}\.(?:com|org|net)\b"""
+_MARKUP = r"</?\w+\ ?/?> | &\#?\w+;"
+_OPAQUE = regex.compile(f"{_ADDRESS} | {_MARKUP}", regex.VERBOSE | regex.IGNORECASE)
 _WORD = regex.compile(
-    rf"""{CLITIC} | (?:Mrs?|Ms|Dr|vs)\. | \d+(?:[.,:]\d+)+ | \p{{Han}} | \w+(?=n['’]t\b)
+    rf"""{_OPAQUE.pattern} | {CLITIC}
+    | (?:Mrs?|Ms|Dr|vs)\. | \d+(?:[.,:]\d+)+ | \p{{Han}} | \w+(?=n['’]t\b)
     | [\w--\p{{Han}}]+(?:(?:-|(?!{CLITIC})['’])\w+)* | \.{{2,}} | -{{2,}} | \X(?<=\S)""",
     regex.VERBOSE | regex.VERSION1 | regex.IGNORECASE,
 )
 _NUMERAL = regex.compile(r"[\d.,:]*\d|num_num")
+
+
+def is_opaque(word: str) -> bool:
+    """Addresses and markup, which are never rewritten."""
+    return bool(_OPAQUE.fullmatch(word))
 
 
 def written(text: str) -> list[str]:
@@ -43,9 +52,13 @@ def tokenise(texts: Iterable[str]) -> list[list[str]]:
 
 def sentences(text: str) -> list[tuple[int, int]]:
     """The span of each sentence. Stops with no word between them stay with the one before."""
+    # Addresses end no sentence, and markup makes none.
+    plain = _OPAQUE.sub(
+        lambda m: ("\n" if m[0].lower().startswith("<br") else " ").rjust(len(m[0])), text
+    )
     bounds = [0]
-    for end in [*sentence_ends(text), len(text)]:
-        if any(map(str.isalnum, text[bounds[-1] : end])):
+    for end in [*sentence_ends(plain), len(text)]:
+        if any(map(str.isalnum, plain[bounds[-1] : end])):
             bounds.append(end)
         elif len(bounds) > 1:
             bounds[-1] = max(end, bounds[-1])

@@ -124,7 +124,6 @@ class Judge:
         found = rewriting.scores(
             gold.texts, outputs, gold.labels, flipped, self.leanings, references
         )
-        texts = {"": outputs, "source_": gold.texts} | dict(
-            zip(["reference_"], references, strict=False)
-        )
+        people = [text for text in references[0] if text.strip()] if references else []
+        texts = {"": outputs, "source_": gold.texts} | ({"reference_": people} if people else {})
         return found | {f"{name}perplexity": self.perplexity(own) for name, own in texts.items()}

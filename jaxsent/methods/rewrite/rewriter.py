@@ -72,6 +72,13 @@ class Rewriter:
                     (n + 1 for n in marks if text[spans[n][0]] in ",;:" and n + 2 < len(spans)),
                     default=stop,
                 )
+                # A cut between words with no space, as in "wasn't", would glue their rewrites.
+                spaced = (
+                    n
+                    for n in range(stop, first, -1)
+                    if n == len(spans) or spans[n][0] > spans[n - 1][1]
+                )
+                stop = next(spaced, stop)
                 pieces.append((spans[first][0], spans[stop - 1][1]))
                 first = stop
         return pieces
