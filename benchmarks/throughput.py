@@ -83,8 +83,9 @@ def parity(run: Run, side: str = "eager") -> tuple[float, float]:
     def gap(other: dict[str, np.ndarray]) -> float:
         """A peer may give only the first rows of a tensor."""
         return max(
-            float(norm(other[n][: len(own)] - own) / norm(own - start[n][: len(own)]))
+            float(norm(other[n][part] - own) / norm(own - start[n][part]))
             for n, own in theirs.items()
+            for part in [tuple(map(slice, own.shape))]
         )
 
     nudged = jax.tree.map_with_path(

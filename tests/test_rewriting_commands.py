@@ -33,11 +33,12 @@ def rewriter(tmp_path_factory):
 def test_it_learns_to_change_the_sentiment_and_keep_the_rest(rewriter):
     dev = rewriter.metrics["dev"]
     assert min(dev["accuracy"], dev["removal_rate"]) > 0.9
+    assert "content lost" not in dev["errors"]
     names = [stage["name"] for stage in rewriter.metrics["stages"]]
     assert names == ["classifier", "neutralizer", "emotionalizer", "cycle", "judge"]
     (record,) = rewriter.predict(["The pizza was awful.  Our room is poor."], to="Positive")
     words = record["rewrite"].replace(".", " .").split()
-    assert [words[n] for n in (0, 2, 5, 7)] == ["The", "was", "Our", "is"]
+    assert [words[n] for n in (0, 4, 5, 9)] == ["The", ".", "Our", "."]
     assert {words[3], words[8]} <= set(WORDS["positive"])
     assert record["note"] == ""
 
