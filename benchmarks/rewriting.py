@@ -38,7 +38,8 @@ def distilbert() -> Any:
     from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
     tokenizer = AutoTokenizer.from_pretrained(DISTILBERT)
-    model = AutoModelForSequenceClassification.from_pretrained(DISTILBERT).eval()
+    # By default, transformers looks for kernels to download.
+    model = AutoModelForSequenceClassification.from_pretrained(DISTILBERT, use_kernels=False).eval()
 
     def classes(texts: Sequence[str]) -> np.ndarray:
         order, found = np.argsort([len(text) for text in texts]), np.zeros(len(texts), int)
