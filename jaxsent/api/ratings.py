@@ -34,10 +34,7 @@ def export(
             )
     sheet: list[list[Any]] = []
     rng, answers = np.random.default_rng(seed), []
-    usable = [
-        row for row, text in enumerate(gold.texts) if text.strip() and gold.labels[row] is not None
-    ]
-    for row in rng.permutation(usable)[:rows].tolist():
+    for row in rng.permutation(gold.labelled_rows())[:rows].tolist():
         for system in rng.permutation(list(written)).tolist():
             item = len(sheet) + 1
             sheet.append(

@@ -111,10 +111,7 @@ class RewritingModel(Model):
             )
         if self.labels == ["negative", "positive"] and dataset.are_stars(found):
             found = dataset.from_stars(found)
-        rows = [
-            n for n, text in enumerate(found.texts) if text.strip() and found.labels[n] is not None
-        ]
-        kept = found.labelled()
+        rows, kept = found.labelled_rows(), found.labelled()
         gold = Gold(
             kept.texts,
             labels.encode(kept, self.labels),

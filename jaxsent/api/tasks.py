@@ -1,4 +1,4 @@
-"""What differs between classifying texts and judging aspects, outside their methods."""
+"""What differs between classifying, judging aspects and rewriting, outside their methods."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

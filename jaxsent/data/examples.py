@@ -51,10 +51,13 @@ class Examples:
             self.lines and [self.lines[row] for row in rows],
         )
 
+    def labelled_rows(self) -> list[int]:
+        pairs = enumerate(zip(self.texts, self.labels, strict=True))
+        return [row for row, (text, label) in pairs if text.strip() and label is not None]
+
     def labelled(self) -> "Examples":
         """The rows that have both a text and a label. There must be some."""
-        pairs = enumerate(zip(self.texts, self.labels, strict=True))
-        kept = self.take(row for row, (text, label) in pairs if text.strip() and label is not None)
+        kept = self.take(self.labelled_rows())
         if not kept:
             raise UserError(f"{self.name} has no row with both a text and a label.")
         if skipped := len(self) - len(kept):

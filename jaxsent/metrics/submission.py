@@ -3,28 +3,28 @@
 import logging
 from typing import Any
 
-from jaxsent.data.aspects.opinions import Annotations, Opinion, edited, opinions, standard
+from jaxsent.data.aspects.opinions import (
+    Annotations,
+    Opinion,
+    edited,
+    opinions,
+    respelled,
+    standard,
+)
 from jaxsent.errors import UserError
 from jaxsent.metrics import absa
 
 log = logging.getLogger(__name__)
 
 
-def _spelled(found: Annotations) -> Annotations:
-    def spell(opinion: Opinion) -> Opinion:
-        label = opinion.polarity
-        return opinion._replace(polarity=standard(label) or (label and str(label).casefold()))
-
-    reviews = [
-        review._replace(summary=review.summary and [*map(spell, review.summary)])
-        for review in edited(found.reviews, spell)
-    ]
-    return found._replace(reviews=reviews)
+def _spelled(opinion: Opinion) -> Opinion:
+    label = opinion.polarity
+    return opinion._replace(polarity=standard(label) or (label and str(label).casefold()))
 
 
 def score(gold: Annotations, predicted: Annotations) -> dict[str, Any]:
     """Each score for which both files have something. Polarity needs an answer for each aspect."""
-    gold, predicted = _spelled(gold), _spelled(predicted)
+    gold, predicted = respelled(gold, _spelled), respelled(predicted, _spelled)
     scores: dict[str, Any] = {}
     if gold.isolated and (kinds := {own.target is None for own in opinions(predicted.reviews)}):
         kept = edited(gold.reviews, lambda own: own if (own.target is None) in kinds else None)

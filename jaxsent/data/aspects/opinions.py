@@ -87,6 +87,15 @@ def edited(reviews: Sequence[Review], edit: Callable[[Opinion], Opinion | None])
     return replaced(reviews, lists)
 
 
+def respelled(found: Annotations, spell: Callable[[Opinion], Opinion]) -> Annotations:
+    """Pass every opinion through `spell`, those of the summaries too."""
+    reviews = [
+        review._replace(summary=review.summary and [*map(spell, review.summary)])
+        for review in edited(found.reviews, spell)
+    ]
+    return found._replace(reviews=reviews)
+
+
 def raw_review(name: str, text: str, found: Sequence[Opinion] = ()) -> Review:
     return Review(name, [Sentence(name, text, found)], raw=True)
 

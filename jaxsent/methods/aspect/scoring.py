@@ -15,6 +15,7 @@ from jaxsent.data.aspects.opinions import (
     only_summarised,
     opinions,
     replaced,
+    respelled,
 )
 from jaxsent.methods.aspect.analyst import Analyst
 from jaxsent.metrics import absa
@@ -23,15 +24,6 @@ _CATEGORY, _TERM = np.arange(2, 15) / 20, (0.3, 0.4, 0.5, 0.6, 0.7)
 _CONTEXT, _CONFLICT = (0.0, 0.5, 1.0, 1.5, 2.0, 3.0), (0.1, 0.25, 0.5)
 # The share of dev's categories that `Thresholds.absent` may call not mentioned.
 _MISSED = 0.05
-
-
-def _spelled(analyst: Analyst, gold: Annotations) -> Annotations:
-    spell = analyst.scheme.spelled
-    reviews = [
-        review._replace(summary=review.summary and [*map(spell, review.summary)])
-        for review in edited(gold.reviews, spell)
-    ]
-    return gold._replace(reviews=reviews)
 
 
 def _judged(analyst: Analyst, gold: Annotations) -> Annotations:
@@ -50,7 +42,7 @@ def _extraction(analyst: Analyst, gold: Annotations, found: Annotations) -> dict
 def score(analyst: Analyst, gold: Annotations) -> dict[str, Any]:
     """Polarity on the gold aspects, then whatever else both the reader and the gold file allow."""
     scheme, sums_up = analyst.scheme, analyst.sums_up
-    gold = _spelled(analyst, gold if sums_up else sentence_level(gold))
+    gold = respelled(gold if sums_up else sentence_level(gold), scheme.spelled)
     scores: dict[str, Any] = {}
     if not only_summarised(gold.reviews):
         scores |= absa.polarity(gold, _judged(analyst, gold), scheme.classes)
@@ -78,7 +70,7 @@ def tuned(analyst: Analyst, dev: Annotations, context: bool = False) -> Analyst:
         thresholds = dataclasses.replace(analyst.thresholds, **values)
         return dataclasses.replace(analyst, thresholds=thresholds)
 
-    dev = _spelled(analyst, dev)
+    dev = respelled(dev, analyst.scheme.spelled)
     if context:
         analyst = min((changed(context=own) for own in _CONTEXT), key=lambda one: _loss(one, dev))
     if not analyst.finds:

@@ -96,18 +96,12 @@ class Descent:
     def step(
         self, state: State, inputs: Inputs, batch: Batch, key: PRNGKeyArray
     ) -> tuple[State, engine.Metrics]:
-        params, optimizers, progress = (
-            dict(state.params),
-            dict(state.optimizers),
-            state.step / inputs.steps,
-        )
-        share, metrics = jnp.clip(2 - 2 * progress, inputs.rate_floor, 1), dict[str, Any]()
+        params, optimizers = dict(state.params), dict(state.optimizers)
+        share = jnp.clip(2 - 2 * (state.step / inputs.steps), inputs.rate_floor, 1)
+        metrics: engine.Metrics = {}
 
         def loss(trained: Params, number: int) -> tuple[Scalar, engine.Metrics]:
-            every, settings = (
-                {**inputs.given, **params, **trained},
-                {**inputs.settings, **metrics, "progress": progress},
-            )
+            every, settings = {**inputs.given, **params, **trained}, {**inputs.settings, **metrics}
             shards = map_leading(
                 lambda own: self.objective.terms(number, every, own, settings, key)
             )
