@@ -10,9 +10,11 @@ import jax
 import numpy as np
 
 from jaxsent import api, engine
-from jaxsent.data import dataset
+from jaxsent.data import dataset, paragraphs
 from jaxsent.data.aspects import dataset as aspect_dataset
 from jaxsent.data.rewriting import dataset as rewrite_dataset
+from jaxsent.data.trees import dataset as tree_dataset
+from jaxsent.methods import autoencoder, tree_lstm
 from jaxsent.methods.aspect import lstm
 from jaxsent.methods.domain import hatn
 from jaxsent.methods.domain.acan.stages import Task
@@ -121,6 +123,19 @@ def cycled_rl(overrides: Mapping[str, Any]) -> list[Run]:
     return [Run(config, course.cycle({"classifier": jax.device_get(classifier)}), length, config)]
 
 
+def trees(overrides: Mapping[str, Any]) -> list[Run]:
+    """The constituency trees of SST."""
+    config = _resolve("tree_lstm", overrides)
+    stage, _, own, labels = tree_lstm.prepare(config, tree_dataset.load(config.data).training)
+    return [Run(config, stage, float(own.lengths.mean()), (config, own, labels))]
+
+
+def hotel_paragraphs(overrides: Mapping[str, Any]) -> list[Run]:
+    config = _resolve("autoencoder", {"data.name": "hotels", **overrides})
+    stage, _, tokens = autoencoder.prepare(config, paragraphs.load(config.data).training)
+    return [Run(config, stage, float(tokens.lengths.mean()), (config, tokens))]
+
+
 @dataclass(frozen=True)
 class Case:
     runs: Callable[[Mapping[str, Any]], list[Run]]
@@ -132,14 +147,16 @@ class Case:
 
 
 _HATN, _ACAN = ((f"{name}.dropout", f"{name}.word_dropout") for name in ("hatn", "acan"))
-_ATAE = tuple(f"train.{kind}dropout" for kind in ("", "word_", "vector_"))
+_SUPERVISED = tuple(f"train.{kind}dropout" for kind in ("", "word_", "vector_"))
 CASES = {
     "hatn": Case(hatn_joint, _HATN),
     "hatn_20_sentences": Case(hatn_20_sentences, _HATN),
     "acan": Case(acan, _ACAN),
     "sweep": Case(sweep, _ACAN, sides=("eager", "compiled")),
     # Packing an LSTM's input is common practice, so those peers count.
-    "atae_lstm": Case(atae_lstm, _ATAE, rivals=tuple(PEERS)),
+    "atae_lstm": Case(atae_lstm, _SUPERVISED, rivals=tuple(PEERS)),
     "cycled_rl": Case(cycled_rl, ("cycled_rl.cycle_epochs",), rivals=tuple(PEERS)),
-    "atae_sweep": Case(atae_sweep, _ATAE, rivals=tuple(PEERS)),
+    "tree_lstm": Case(trees, _SUPERVISED, rivals=tuple(PEERS)),
+    "autoencoder": Case(hotel_paragraphs, _SUPERVISED, rivals=tuple(PEERS)),
+    "atae_sweep": Case(atae_sweep, _SUPERVISED, rivals=tuple(PEERS)),
 }

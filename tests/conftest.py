@@ -87,6 +87,19 @@ def run_folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def tree_run(tmp_path_factory):
+    import jaxsent
+    from tests.helpers import write_trees
+
+    folder = tmp_path_factory.mktemp("trees")
+    keys = {"model.vectors": None, "model.dim": 8, "model.hidden": 16, "model.parser": "balanced"}
+    keys |= {"train.epochs": 0, "train.min_steps": 256, "train.evaluations": 1, "data.binary": True}
+    keys |= {"train.learning_rate": 0.03, "train.dropout": 0, "train.vector_dropout": 0}
+    train = write_trees(folder / "train.txt", 200)
+    return jaxsent.fit("tree_lstm", train=train, overrides=keys, out=folder / "run", progress=False)
+
+
+@pytest.fixture(scope="session")
 def model(run_folder):
     import jaxsent
 

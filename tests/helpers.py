@@ -68,6 +68,26 @@ def write_sentences(path):
     return write_csv(path, ["text", "label"], *rows)
 
 
+def write_trees(path, count=80, seed=0):
+    """Bracketed sentences whose phrases are labelled 0 to 4. "not" reverses what follows it."""
+    rng, lines = np.random.default_rng(seed), []
+    for number in range(count):
+        label = int(rng.choice([0, 4]))
+        phrase = f"({label} {rng.choice(JUDGEMENTS['positive' if label else 'negative'])})"
+        for _ in range(rng.integers(3)):
+            phrase = f"({(label := 4 - label)} (2 not) {phrase})"
+        thing = f"(2 (2 {rng.choice(['soup', 'bill', 'patio'])}) (2 {seed}x{number}))"
+        lines.append(f"({label} {thing} ({label} (2 is) {phrase}))")
+    path.write_text("\n".join(lines) + "\n")
+    return path
+
+
+def write_paragraphs(path, count=60):
+    made = [text for text, _ in opposed(2 * count)]
+    texts = [" ".join(made[n : n + 1 + n % 3]).replace(" but", ". But") for n in range(count)]
+    return write_csv(path, ["text"], *([text] for text in texts))
+
+
 def write_csv(path, *rows, **options):
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file, **options).writerows(rows)

@@ -3,7 +3,7 @@ import dataclasses
 import pytest
 
 from benchmarks import cases, tables, throughput
-from tests.helpers import SAMPLE, write_opposed, write_sentences
+from tests.helpers import SAMPLE, write_opposed, write_paragraphs, write_sentences, write_trees
 
 
 @pytest.mark.parametrize(
@@ -36,6 +36,15 @@ def test_the_cycled_peer_reaches_the_same_weights(tmp_path):
     keys |= {"model.width": 8, "model.dim": 8, "model.tagger_dim": 8, "cycled_rl.entropy": 0.001}
     (run,) = cases.cycled_rl(keys | throughput.parity_settings("cycled_rl"))
     assert throughput.parity(run, "eager, packed")[0] < 2e-3
+
+
+@pytest.mark.parametrize("name", ["tree_lstm", "autoencoder"])
+def test_the_encoders_peers_reach_the_same_weights(name, tmp_path):
+    pytest.importorskip("torch")
+    write, file = (write_trees, "a.txt") if name == "tree_lstm" else (write_paragraphs, "a.csv")
+    keys = {"data.train": write(tmp_path / file), "model.dim": 8, "model.hidden": 8}
+    (run,) = cases.CASES[name].runs(keys | throughput.parity_settings(name))
+    assert max(throughput.parity(run, side)[0] for side in ("eager", "eager, packed")) < 2e-3
 
 
 @pytest.mark.parametrize("page", tables.PAGES, ids=lambda page: page.name)

@@ -19,7 +19,15 @@ from jaxsent.config import loading
 from jaxsent.engine import feeding
 from jaxsent.engine.devices import make_mesh
 from jaxsent.engine.stack import Stack, compile_program
-from tests.helpers import SAMPLE, assert_close, assert_identical, write_opposed, write_sentences
+from tests.helpers import (
+    SAMPLE,
+    assert_close,
+    assert_identical,
+    write_opposed,
+    write_paragraphs,
+    write_sentences,
+    write_trees,
+)
 
 STEPS = 20
 SMALL = {
@@ -28,6 +36,8 @@ SMALL = {
     "model.filters": 8,
     "model.hidden": 8,
     "model.width": 8,
+    "model.category_layers": [8],
+    "model.polarity_layers": [8],
     "model.tagger_dim": 8,
     "model.label_dim": 4,
     "cycled_rl.classifier_epochs": 0,
@@ -57,10 +67,15 @@ pytestmark = pytest.mark.parametrize("name", CONFIGS)
 
 
 DATA = {tasks.CLASSIFICATION: SAMPLE}
+OWN = {"autoencoder": {"train.dropout": 0.1}}
 
 
 @pytest.fixture(autouse=True, scope="module")
-def other_data(tmp_path_factory):
+def other_data(tmp_path_factory, tree_run):
+    folder = tmp_path_factory.mktemp("files")
+    DATA[tasks.TREES] = {"data.train": write_trees(folder / "a.txt")}
+    DATA[tasks.AUTOENCODING] = {"data.train": write_paragraphs(folder / "a.csv")}
+    OWN["encode_classify"] = {"model.encoder": tree_run.folder}
     sentences = write_sentences(tmp_path_factory.mktemp("csv") / "a.csv")
     DATA[tasks.REWRITING] = {"data.train": sentences, "model.max_vocabulary": 16}
     DATA[tasks.ASPECTS] = {
@@ -70,7 +85,7 @@ def other_data(tmp_path_factory):
 
 def start(name, changes=(), folder=None):
     known, task = loading.to_values(api.resolve(name)), tasks.of(api.resolve(name))
-    keys = DATA[task] | SMALL | dict(changes)
+    keys = DATA[task] | SMALL | OWN.get(name, {}) | dict(changes)
     config = api.resolve(name, {k: v for k, v in keys.items() if k in known})
     generator = methods.get(config.method).train(config, task.load(config.data).training)
     return engine.Run(generator, config.seed, folder), config

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from jaxsent.nn import losses, noise, updates
 from jaxsent.nn.reversal import reverse_gradient
 from jaxsent.nn.segments import segment_softmax
-from jaxsent.nn.updates import DenseMomentum, SparseAdam, Weights, clip_each
+from jaxsent.nn.adagrad import Adagrad
+from jaxsent.nn.updates import DenseMomentum, SparseAdam, SparseSgd, Weights, clip_each
 from tests.helpers import assert_close
 
 KEY = jax.random.key(0)
@@ -71,6 +72,8 @@ def objective(network, rows):
     ("optimizer", "network_rule", "table_rule"),
     [
         (SparseAdam(clip=1e9), optax.adam(0.1), optax.sgd(0.5)),
+        (SparseSgd(momentum=0.9), optax.sgd(0.1, 0.9, nesterov=True), optax.sgd(0.5)),
+        (Adagrad(table=False), optax.adagrad(0.1, 0.0, 1e-12), optax.sgd(0.5)),
         (DenseMomentum(clip=1e9, noise=0.0), optax.sgd(0.1, 0.9), optax.sgd(0.5, 0.9)),
     ],
 )
@@ -86,6 +89,13 @@ def test_updates_match_optax_on_the_whole_table(optimizer, network_rule, table_r
         changes, reference_state = reference.update(gradients, reference_state)
         expected = optax.apply_updates(expected, changes)
     assert_close(weights, expected)
+
+
+def test_plain_sgd_clips_the_network_and_the_rows_together():
+    weights, rule = Weights(jnp.zeros(1), jnp.zeros((2, 1))), SparseSgd(clip=1.0)
+    found = updates.Gradients(jnp.array([3.0]), jnp.array([1]), jnp.array([[4.0]]))
+    after, _ = rule.update(weights, rule.init(weights), found, (1.0, 1.0), KEY)
+    assert_close(after, Weights(np.array([-0.6]), np.array([[0], [-0.8]])))
 
 
 def test_gradient_noise_reaches_every_row_but_padding():

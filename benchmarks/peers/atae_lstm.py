@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 import torch
-from flax import traverse_util
 from torch import Tensor
 from torch.nn import functional
 from torch.nn.utils import rnn
 
+from benchmarks.peers.supervised import Supervised
 from jaxsent.data.text import ranks, spans
 
 
@@ -47,7 +47,7 @@ def _compiled() -> tuple[Any, Any]:
     return torch.compile(embed, dynamic=True), torch.compile(loss_of, dynamic=True)
 
 
-class Peer:
+class Peer(Supervised):
     """Trains on the batches that `stage` draws, each padded to its longest sentence.
 
     With `packed`, the LSTM is given a `PackedSequence`, and does no work on padding.
@@ -64,92 +64,42 @@ class Peer:
         compiled: bool,
         packed: bool,
     ) -> None:
-        (config, self.questions), self.stage, self.seed = task, stage, seed
-        self.train, self.device, self.packed = config.train, device, packed
-        flat = traverse_util.flatten_dict(weights.network, sep=".")
-        self.width = weights.table.shape[1]
-        self.lstm = torch.nn.LSTM(2 * self.width, config.model.dim, batch_first=True, device=device)
-        self.params = {
-            name: torch.tensor(value, device=device, requires_grad=True)
-            for name, value in flat.items()
-            if not name.startswith("forward.")
-        }
-        own: Any = self.lstm
-        with torch.no_grad():
-            own.weight_ih_l0.copy_(
-                torch.tensor(np.r_[flat["forward.input"], flat["forward.side"]].T)
-            )
-            own.weight_hh_l0.copy_(torch.tensor(flat["forward.recurrent"].T))
-            own.bias_ih_l0.copy_(torch.tensor(flat["forward.bias"]))
-            own.bias_hh_l0.zero_().requires_grad_(False)
-        self.trained: list[Any] = [
-            own.weight_ih_l0,
-            own.weight_hh_l0,
-            own.bias_ih_l0,
-            *self.params.values(),
-        ]
-        self.average = [value.detach().clone() for value in self.trained]
-        self.table = torch.tensor(weights.table, device=device)
-        self.adam = torch.optim.Adam(self.trained, self.train.learning_rate, fused=True)
+        (config, self.questions), self.packed = task, packed
+        super().__init__(config, stage, seed, weights, device)
+        halves = [self.params.pop(f"forward.{name}") for name in ("input", "side")]
+        self.params = {"forward.input": torch.cat(halves), **self.params}
+        self.layer = self.lstm("forward.")
         self.embed: Any = _compiled()[0] if compiled else embed
         self.loss_of: Any = _compiled()[1] if compiled else loss_of
         self.autocast = stage.program.network.dtype == "bfloat16"
+        self.ready()
 
-    def tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self.device, non_blocking=True)
-
-    def step(self, step: int) -> None:
-        questions, train = self.questions, self.train
-        index, sequences = (
-            self.stage.streams["labelled"].draw(self.seed, "labelled", step),
-            questions.sequences,
-        )
+    def loss(self, index: np.ndarray) -> Tensor:
+        questions, train, sequences = self.questions, self.train, self.questions.sequences
         lengths = sequences.lengths[index]
-        distinct, inverse = np.unique(
-            sequences.ids[spans(sequences.bounds, index)], return_inverse=True
-        )
+        ids = sequences.ids[spans(sequences.bounds, index)]
+        vectors, inverse = self.vectors(ids, train.word_dropout)
         word, position = np.zeros((len(index), lengths.max()), np.int64), np.arange(lengths.max())
         word[np.arange(len(index)).repeat(lengths), ranks(lengths)] = inverse
         first, stop = questions.first[index, None], questions.stop[index, None]
         term = (((position >= first) & (position < stop)) / (stop - first)).astype(np.float32)
+        inputs, aspect = self.embed(vectors, self.tensor(word), self.tensor(term))
+        if self.packed:
+            inputs = rnn.pack_padded_sequence(inputs, torch.from_numpy(lengths), True, False)
+            states = rnn.pad_packed_sequence(self.layer(inputs)[0], True)[0]
+        else:
+            states = self.layer(inputs)[0]
+        labels = self.tensor(questions.labels[index].astype(np.int64))
+        others = {n: own for n, own in self.params.items() if not n.startswith("forward.")}
+        return self.loss_of(others, states, aspect, self.tensor(lengths), labels, train.dropout)
 
-        ids = self.tensor(distinct.astype(np.int64))
-        rows = self.table[ids].requires_grad_(train.embedding_rate > 0)
-        kept = torch.rand(len(ids), 1, device=self.device) >= train.word_dropout
-        vectors = functional.dropout(rows * kept, train.vector_dropout)
-        with torch.autocast(self.device, torch.bfloat16, enabled=self.autocast):
-            inputs, aspect = self.embed(vectors, self.tensor(word), self.tensor(term))
-            if self.packed:
-                sizes = torch.from_numpy(lengths)
-                inputs = rnn.pack_padded_sequence(inputs, sizes, True, enforce_sorted=False)
-                states = rnn.pad_packed_sequence(self.lstm(inputs)[0], True)[0]
-            else:
-                states = self.lstm(inputs)[0]
-            labels = self.tensor(questions.labels[index].astype(np.int64))
-            loss = self.loss_of(
-                self.params, states, aspect, self.tensor(lengths), labels, train.dropout
-            )
-        self.adam.zero_grad()
-        loss.backward()
-        with torch.no_grad():
-            first_gradient, *others = (tensor.grad for tensor in self.trained)
-            gradients = [*first_gradient.split(self.width, 1), *others]
-            norms = torch.stack(torch._foreach_norm(gradients))
-            torch._foreach_mul_(gradients, list(train.clip / norms.clamp(min=train.clip)))
-            self.adam.step()
-            if rows.grad is not None:
-                self.table.index_add_(0, ids, rows.grad, alpha=-train.embedding_rate)
-            keep = min(train.averaging, step / (step + 4))
-            torch._foreach_lerp_(self.average, self.trained, 1 - keep)
+    def clipped(self) -> list[Tensor]:
+        joined, *others = super().clipped()
+        return [*joined.chunk(2, 1), *others]
 
     def weights(self) -> dict[str, np.ndarray]:
         """Without the attention's aspect half: its gradient is zero, so Adam follows rounding."""
-        joined, recurrent, bias, *others = self.average
-        tensors = dict(
-            zip(("forward.input", "forward.side"), joined.T.split(self.width), strict=True)
-        )
-        tensors |= {"forward.recurrent": recurrent.T, "forward.bias": bias}
-        tensors |= dict(zip(self.params, others, strict=True))
-        tensors["score"] = tensors["score"][: self.lstm.hidden_size]
-        tensors |= {"table": self.table} if self.train.embedding_rate else {}
-        return {k: v.cpu().numpy() for k, v in tensors.items() if k != "attention_aspect"}
+        found = super().weights()
+        found["forward.input"], found["forward.side"] = np.split(found["forward.input"], 2)
+        found["score"] = found["score"][: self.layer.hidden_size]
+        return {name: own for name, own in found.items() if name != "attention_aspect"}

@@ -36,8 +36,7 @@ class ClassifierModel(Model):
         return self._evaluate(examples.from_lists("texts", texts, labels))
 
     def predict_file(self, path: str | Path, text: Columns = None) -> tables.Table:
-        table, columns = self._read(path, text=text, label=None)
-        texts = examples.from_table(table, columns["text"], labelled=False).texts
+        table, texts = self._texts(path, text)
         return table.with_fields(self.predict(texts))
 
     def evaluate_file(

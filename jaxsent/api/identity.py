@@ -24,6 +24,7 @@ def identify(config: Config, method: Method, dataset: Dataset) -> dict[str, Any]
     settings = {k: v for k, v in loading.to_values(config).items() if k not in _INCIDENTAL}
     for key, path in loading.local_paths(config):
         if key in settings:
+            path = path / "model" if (path / "model").is_dir() else path  # That of a run.
             files = sorted(filter(Path.is_file, path.iterdir())) if path.is_dir() else [path]
             digests = [_file_digest(file, _stamp(file)) for file in files]
             settings[key] = f"sha256:{digest(digests)}"

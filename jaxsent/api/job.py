@@ -16,12 +16,13 @@ from typing import Any
 import jax
 
 from jaxsent import __version__, engine, methods, report
-from jaxsent.api import identity, run_folder, storage, tasks
+from jaxsent.api import identity, run_folder, tasks
 from jaxsent.api.model import Model
 from jaxsent.config import Config, loading
 from jaxsent.data.dataset import Dataset
 from jaxsent.errors import UserError
 from jaxsent.files import write_json
+from jaxsent.methods import storage
 
 log = logging.getLogger(__name__)
 

@@ -4,11 +4,15 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from jaxtyping import Float
+
 from jaxsent import methods
-from jaxsent.api import storage
 from jaxsent.config import loading
-from jaxsent.data import tables
+from jaxsent.data import examples, tables
 from jaxsent.data.tables.table import Columns, as_names
+from jaxsent.errors import UserError
+from jaxsent.methods import storage
 
 
 class Model:
@@ -44,6 +48,34 @@ class Model:
     ) -> dict[str, Any]:
         raise NotImplementedError
 
+    def embed(self, texts: Iterable[str | None]) -> Float[np.ndarray, "rows width"]:
+        """A vector for each text, and zeros for an empty one."""
+        return self._embed(examples.from_lists("texts", texts).texts)[0]
+
+    def embed_file(self, path: str | Path, text: Columns = None) -> tables.Table:
+        """The file's table with `embedding_0`, `embedding_1` and so on, and a `note`."""
+        table, texts = self._texts(path, text)
+        vectors, notes = self._embed(texts)
+        fields = [*(f"embedding_{n}" for n in range(vectors.shape[1])), "note"]
+        rows = (
+            [
+                *(vector.astype(float).round(6).tolist() if own.strip() else [None] * len(vector)),
+                note,
+            ]
+            for own, vector, note in zip(texts, vectors, notes, strict=True)
+        )
+        return table.with_fields([dict(zip(fields, row, strict=True)) for row in rows])
+
+    def _embed(self, texts: list[str]) -> tuple[Float[np.ndarray, "rows width"], list[str]]:
+        if not hasattr(self._loaded, "encoder"):
+            raise UserError("This model gives no embeddings. An autoencoder or a tree_lstm does.")
+        filled = np.array([bool(text.strip()) for text in texts], bool)
+        # One text must be read, to learn the width.
+        vectors, notes = self._loaded.embed([text for text in texts if text.strip()] or ["."])
+        every, left = np.zeros((len(texts), vectors.shape[1]), np.float32), iter(notes)
+        every[filled] = vectors[: filled.sum()]
+        return every, [next(left) if own else "empty text" for own in filled]
+
     def score(self, gold: Any) -> dict[str, Any]:
         """The scores of a split that the task's loader made."""
         raise NotImplementedError
@@ -51,6 +83,10 @@ class Model:
     def save(self, folder: str | Path) -> None:
         """Write a self-contained model into a new or empty folder."""
         storage.write(Path(folder).expanduser(), self._stored)
+
+    def _texts(self, path: str | Path, text: Columns) -> tuple[tables.Table, list[str]]:
+        table, columns = self._read(path, text=text, label=None)
+        return table, examples.from_table(table, columns["text"], labelled=False).texts
 
     def _read(self, path: str | Path, **asked: Any) -> tuple[tables.Table, dict[str, Any]]:
         """A table and its columns: those asked for, or else those of training, if it has them."""

@@ -58,8 +58,7 @@ class RewritingModel(Model):
     def predict_file(
         self, path: str | Path, text: Columns = None, *, to: Any = None
     ) -> tables.Table:
-        table, columns = self._read(path, text=text)
-        texts = examples.from_table(table, columns["text"], labelled=False).texts
+        table, texts = self._texts(path, text)
         return table.with_fields(self.predict(texts, to))
 
     def evaluate(

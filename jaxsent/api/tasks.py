@@ -1,4 +1,4 @@
-"""What differs between classifying, judging aspects and rewriting, outside their methods."""
+"""What differs between the tasks, such as classifying and rewriting, outside their methods."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,17 +6,28 @@ from pathlib import Path
 from typing import Any
 
 from jaxsent import engine, methods
-from jaxsent.api import storage
 from jaxsent.api.aspects import AspectModel
+from jaxsent.api.autoencoding import AutoencoderModel
 from jaxsent.api.classifying import ClassifierModel
 from jaxsent.api.model import Model
 from jaxsent.api.rewriting import RewritingModel
-from jaxsent.config import AspectDataConfig, Config, DataConfig, RewriteDataConfig
-from jaxsent.data import builtin, dataset, examples
+from jaxsent.api.trees import TreeModel
+from jaxsent.config import (
+    AspectDataConfig,
+    Config,
+    DataConfig,
+    OneDomainConfig,
+    ParagraphDataConfig,
+    RewriteDataConfig,
+    TreeDataConfig,
+)
+from jaxsent.data import builtin, dataset, examples, paragraphs
 from jaxsent.data.aspects import dataset as aspect_dataset
 from jaxsent.data.aspects import rows
 from jaxsent.data.rewriting import dataset as rewrite_dataset
+from jaxsent.data.trees import dataset as tree_dataset
 from jaxsent.errors import MismatchError, UserError
+from jaxsent.methods import storage
 
 
 @dataclass(frozen=True)
@@ -34,6 +45,7 @@ class Task:
     """That row's name. It raises `MismatchError` for a row that cannot be."""
     check: Callable[[Any], None] = lambda data: None
     """Refuses a data section before anything is read."""
+    labelled: bool = True
 
 
 def _texts(name: str, texts: Any, labels: Any, aspects: Any) -> examples.Examples:
@@ -101,12 +113,35 @@ REWRITING = Task(
     ),
     ("data.name", "data.variant", *_SPLITS),
     lambda data: data.train or f"{data.name}, {data.variant}",
-    rewrite_dataset.check,
+    OneDomainConfig.check,
+)
+TREES = Task(
+    tree_dataset.load,
+    _texts,
+    TreeModel,
+    _SCORES,
+    ("data.name", "data.binary", *_SPLITS),
+    lambda data: (data.train or str(data.name).casefold()) + ", binary" * data.binary,
+    OneDomainConfig.check,
+)
+AUTOENCODING = Task(
+    paragraphs.load,
+    _texts,
+    AutoencoderModel,
+    (
+        *("rouge_gain", "rouge_1", "unrelated_rouge_1", "frequent_words_rouge_1", "rouge_2"),
+        *("bleu", "coherence", "length_ratio", "unknown_rate"),
+    ),
+    ("data.name", *_SPLITS),
+    lambda data: data.train or str(data.name).casefold(),
+    OneDomainConfig.check,
+    labelled=False,
 )
 
 
 def of(config: Config) -> Task:
-    kinds = {AspectDataConfig: ASPECTS, RewriteDataConfig: REWRITING, DataConfig: CLASSIFICATION}
+    kinds = {AspectDataConfig: ASPECTS, RewriteDataConfig: REWRITING, TreeDataConfig: TREES}
+    kinds |= {ParagraphDataConfig: AUTOENCODING, DataConfig: CLASSIFICATION}
     return next(task for kind, task in kinds.items() if isinstance(config.data, kind))
 
 
@@ -116,12 +151,6 @@ def model_of(stored: storage.Stored) -> Model:
 
 def load(folder: str | Path) -> Model:
     """Open a saved model, given its folder or the run folder that holds it."""
-    folder = Path(folder).expanduser()
-    for place in (folder, folder / "model"):
-        if (place / storage.MANIFEST).is_file():
-            engine.use_compilation_cache()
-            return model_of(storage.read(place))
-    raise UserError(
-        f"There is no model in {folder}: {storage.MANIFEST} is missing. "
-        "Give the folder of a finished run, or one written by Model.save."
-    )
+    stored = storage.read(storage.find(folder))
+    engine.use_compilation_cache()
+    return model_of(stored)

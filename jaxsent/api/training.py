@@ -11,8 +11,6 @@ from jaxsent.api.job import Job, finished
 from jaxsent.api.model import Model
 from jaxsent.config import Config, loading
 from jaxsent.errors import UserError
-from jaxsent.methods.aspect.reader import AspectMethod
-from jaxsent.methods.rewrite.rewriter import RewriteMethod
 
 log = logging.getLogger(__name__)
 Texts = Iterable[str | None] | str | Path
@@ -37,8 +35,7 @@ def build(values: loading.Values) -> Config:
     config = loading.build(method.config, values)
     method.plugins(config)  # A misspelt name fails here.
     tasks.of(config).check(config.data)
-    if isinstance(method, AspectMethod | RewriteMethod):
-        method.check(config)
+    method.check(config)
     return config
 
 
@@ -74,6 +71,7 @@ def fit(
     folder's name stands for the run's identity. Without `out`, no run is written.
     """
     values, listed = dict(overrides or {}), {}
+    task = tasks.of(method_of(read(config) | values).config())
     splits: dict[str, tuple[Any, Any, Any]] = {
         "train": (train, labels, aspects),
         "dev": (dev, dev_labels, dev_aspects),
@@ -82,7 +80,10 @@ def fit(
     }
     for name, (texts, own_labels, own_aspects) in splits.items():
         in_memory = texts is not None and not isinstance(texts, str | Path)
-        unpaired = in_memory != (own_labels is not None) or (own_aspects is not None) > in_memory
+        unpaired = (own_labels is not None or own_aspects is not None) > in_memory
+        unpaired |= in_memory and own_labels is None and task.labelled
+        if name == "unlabelled" and in_memory and task is not tasks.CLASSIFICATION:
+            raise UserError("unlabelled= is for cross-domain methods. Leave it out.")
         if name != "unlabelled" and unpaired:
             argument = "labels" if name == "train" else f"{name}_labels"
             raise UserError(
@@ -93,7 +94,6 @@ def fit(
         if in_memory:
             listed[name] = texts, own_labels, own_aspects
     settings = resolve(config, values)
-    task = tasks.of(settings)
     given = {name: task.from_lists(name, *parts) for name, parts in listed.items()}
     job = Job(settings, task.load(settings.data, given))
     engine.use_compilation_cache()

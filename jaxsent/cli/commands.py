@@ -25,7 +25,7 @@ app = typer.Typer(
 
 ModelFolder = Annotated[Path, Argument(metavar="RUN", help="A run folder, or a saved model.")]
 TableFile = Annotated[
-    Path, Argument(metavar="FILE", help="A CSV, TSV, JSON Lines or SemEval XML file.")
+    Path, Argument(metavar="FILE", help="A CSV, TSV, JSON Lines, SemEval XML or tree file.")
 ]
 TextColumns = Annotated[
     list[str] | None,
@@ -37,6 +37,9 @@ AspectColumn = Annotated[
 ]
 CategoryColumn = Annotated[
     str | None, Option(metavar="COL", help="The column of their categories.")
+]
+Beam = Annotated[
+    int | None, Option(metavar="N", min=1, help="An autoencoder's beam width. [default: greedy]")
 ]
 
 
@@ -132,10 +135,11 @@ def _options(method: Any, **options: Any) -> dict[str, Any]:
     """The options that were given. A model takes only those of its task."""
     given = {name: value for name, value in options.items() if value}
     if strays := [name for name in given if name not in inspect.signature(method).parameters]:
-        rewriting = strays[0] in ("to", "outputs_file")
+        rewriter, aspects = "a rewriter, such as cycled_rl", "aspects: atae_lstm or absa"
+        owners = {"to": rewriter, "outputs_file": rewriter, "beam": "an autoencoder"}
         raise UserError(
-            f"This model takes no --{strays[0].removesuffix('_file')}. That is for "
-            + ("a rewriter, such as cycled_rl." if rewriting else "aspects: atae_lstm or absa.")
+            f"This model takes no --{strays[0].removesuffix('_file')}. "
+            f"That is for {owners.get(strays[0], aspects)}."
         )
     return given
 
@@ -157,24 +161,30 @@ def predict(
         bool, Option("--summary", help="Give one opinion for each category of a whole review.")
     ] = False,
     to: Annotated[str | None, Option(metavar="LABEL", help="The class to rewrite to.")] = None,
+    beam: Beam = None,
+    embed: Annotated[
+        bool, Option("--embed", help="Give each text's vector, in place of a prediction.")
+    ] = False,
 ) -> None:
     """Add a predicted label, probabilities and a note to every row of a file.
 
     A model of aspects gives a row for each opinion that it finds or is asked about. A rewriter adds
-    each text's rewrite.
+    each text's rewrite, and an autoencoder its reconstruction.
     """
     from jaxsent import api
     from jaxsent.data import tables
     from jaxsent.files import atomic
 
     model = api.load(run)
+    run_on = model.embed_file if embed else model.predict_file
     options = _options(
-        model.predict_file,
+        run_on,
         aspect=aspect,
         category=category,
         aspects=_commas(aspects),
         summary=summary,
         to=to,
+        beam=beam,
     )
     if out:
         tables.check_destination(out, file, (".xml",) * isinstance(model, api.AspectModel))
@@ -182,7 +192,7 @@ def predict(
         with atomic(out) as draft:
             draft.write_bytes(model.predict_xml(file, text, **options))
         return log.info("Wrote %s.", out)
-    table = model.predict_file(file, text, **options)
+    table = run_on(file, text, **options)
     if out:
         tables.write(table, out)
         log.info("Wrote %s rows to %s.", f"{len(table.rows):,}", out)
@@ -206,6 +216,7 @@ def evaluate(
         Path | None,
         Option(metavar="FILE", help="Another system's rewrites, to score with RUN's judge."),
     ] = None,
+    beam: Beam = None,
     as_json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
 ) -> None:
     """Score a model, or another system's XML, against a file's labels."""
@@ -216,7 +227,7 @@ def evaluate(
     else:
         model = api.load(run)
         options = _options(
-            model.evaluate_file, aspect=aspect, category=category, outputs_file=outputs
+            model.evaluate_file, aspect=aspect, category=category, outputs_file=outputs, beam=beam
         )
         scores = model.evaluate_file(file, text, label, **options)
     print(json.dumps(scores, indent=1) if as_json else printing.evaluation(scores))

@@ -8,6 +8,9 @@ from typing import Any
 
 
 def headline(scores: dict[str, Any]) -> str:
+    if "rouge_1" in scores:
+        single = scores["one_sentence_outputs"]
+        return f"{scores['rows']:,} paragraphs, of which {single:,} came back as one sentence"
     if "g_score" in scores:
         errors = ", ".join(f"{count:,} {kind}" for kind, count in scores["errors"].items())
         counted = f"accuracy {scores['accuracy']:.3f} on {scores['rows']:,} rows"
@@ -29,12 +32,17 @@ def _further(scores: dict[str, Any]) -> list[str]:
         for k, v in scores.items()
         if isinstance(v, float) and k not in ("accuracy", "macro_f1")
     }
-    return [f"  {score_title(name):22}{value:.3f}" for name, value in others.items()]
+    return [f"  {score_title(name):24}{value:.3f}" for name, value in others.items()]
 
 
 def evaluation(scores: dict[str, Any]) -> str:
     if "classes" not in scores:
-        return "\n".join([*([headline(scores)] if "accuracy" in scores else []), *_further(scores)])
+        return "\n".join(
+            [
+                *([headline(scores)] if "accuracy" in scores or "rouge_1" in scores else []),
+                *_further(scores),
+            ]
+        )
     width = max(len(name) for name in ["label", *scores["classes"]])
     lines = [
         headline(scores),
@@ -76,7 +84,7 @@ def run(metrics: dict[str, Any], folder: Path, first_run: bool) -> str:
         "dev": f"Source dev ({data['source']})",
         "test": f"Target test ({data['target']}, {data['protocol']})",
     }
-    if "aspects" in data or "g_score" in metrics["dev"]:
+    if data["protocol"] in ("supervised", "unsupervised", "unpaired", "out-of-domain"):
         titles = {
             "dev": f"Dev ({data['source']})",
             "test": f"Test ({data['target'] or data['source']})",

@@ -5,8 +5,11 @@ from jaxsent.config.schema import (
     Config,
     DataConfig,
     EngineConfig,
+    OneDomainConfig,
+    ParagraphDataConfig,
     RewriteDataConfig,
     TrainConfig,
+    TreeDataConfig,
     setting,
 )
 
@@ -15,7 +18,10 @@ __all__ = [
     "Config",
     "DataConfig",
     "EngineConfig",
+    "OneDomainConfig",
+    "ParagraphDataConfig",
     "RewriteDataConfig",
     "TrainConfig",
+    "TreeDataConfig",
     "setting",
 ]

@@ -3,7 +3,9 @@
 import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
+
+from jaxsent.errors import UserError, suggest
 
 FOLDS = 5
 _CROSS_DOMAIN = "For cross-domain methods only."
@@ -23,6 +25,8 @@ def setting(
     a saved model keeps its name only.
     """
     metadata = {"doc": doc, "least": least, "below": below, "path": path}
+    if isinstance(default, list):
+        return field(default_factory=default.copy, metadata=metadata)
     return field(default=default, metadata=metadata)
 
 
@@ -79,13 +83,52 @@ class AspectDataConfig(DataConfig):
 
 
 @dataclass(frozen=True)
-class RewriteDataConfig(DataConfig):
-    name: str | None = setting(None, "A built-in data set: yelp_transfer or amazon_transfer.")
+class OneDomainConfig(DataConfig):
     source: str | None = setting(None, _CROSS_DOMAIN)
     target: str | None = setting(None, _CROSS_DOMAIN)
     unlabelled: str | None = setting(None, _CROSS_DOMAIN)
     test_fold: bool = setting(False, _CROSS_DOMAIN)
     in_domain: bool = setting(False, _CROSS_DOMAIN)
+
+    DATA_SETS: ClassVar[tuple[str, ...]] = ()
+
+    def check(self) -> None:
+        for entry in dataclasses.fields(self):
+            if entry.metadata["doc"] == _CROSS_DOMAIN and getattr(self, entry.name):
+                raise UserError(
+                    f"data.{entry.name} is for cross-domain methods. Give data.name or data.train."
+                )
+        if self.name and not self.train and self.name.casefold() not in self.DATA_SETS:
+            raise UserError(
+                f"data.name: there is no data set '{self.name}' for this method. "
+                f"{suggest(self.name, self.DATA_SETS)} For your own texts, use data.train."
+            )
+
+
+@dataclass(frozen=True)
+class TreeDataConfig(OneDomainConfig):
+    DATA_SETS: ClassVar[tuple[str, ...]] = ("sst",)
+    name: str | None = setting(None, "A built-in data set: sst.")
+    binary: bool = setting(False, "Read labels 0 and 1 as negative, 3 and 4 as positive.")
+
+
+@dataclass(frozen=True)
+class ParagraphDataConfig(OneDomainConfig):
+    DATA_SETS: ClassVar[tuple[str, ...]] = "reviews", "hotels", "amazon5"
+    name: str | None = setting(None, "A built-in data set: hotels, amazon5, or reviews for both.")
+    train: str | None = setting(None, "Your file of texts. It replaces the data set.", path=True)
+    test: str | None = setting(None, "Your file of texts to score at the end.", path=True)
+    label: str | None = setting(None, "Not used: an autoencoder needs no labels.")
+    fold: int | None = setting(None, "Not used.")
+    max_words: int = setting(
+        60, "Texts are cut into paragraphs of up to this many words and marks.", least=4, below=1001
+    )
+
+
+@dataclass(frozen=True)
+class RewriteDataConfig(OneDomainConfig):
+    DATA_SETS: ClassVar[tuple[str, ...]] = "yelp_transfer", "amazon_transfer"
+    name: str | None = setting(None, "A built-in data set: yelp_transfer or amazon_transfer.")
     variant: Literal["official", "small"] = setting(
         "official", "The official training files, or smaller stand-ins from other sources."
     )

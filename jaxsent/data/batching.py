@@ -43,6 +43,12 @@ class Stream:
     replace: bool = False
     """Draw each batch afresh, with replacement, instead."""
 
+    @classmethod
+    def of(cls, sampling: str, batch_size: int, lengths: Int[np.ndarray, " size"]) -> "Stream":
+        """`sampling` is the config's `train.sampling`."""
+        even = lengths if sampling == "even" else None
+        return cls(len(lengths), batch_size, even, sampling == "replace")
+
     def draw(self, seed: int, name: str, step: int) -> Int[np.ndarray, " batch"]:
         """The rows of one step. Nothing but the step number marks the position in the data."""
         if self.replace:

@@ -96,6 +96,14 @@ def split(texts: Sequence[str], marks: bool = False) -> Corpus:
     return Corpus(list(words), tokens[tokens >= 0], np.unique(kept[opens]), kept[bounds], capital)
 
 
+def of_words(texts: Sequence[Sequence[str]]) -> Corpus:
+    """Texts that have been split already, each as one sentence."""
+    words: defaultdict[str, int] = defaultdict(itertools.count().__next__)
+    tokens = np.array([words[word] for own in texts for word in own], np.int32)
+    bounds = starts(np.fromiter(map(len, texts), int, len(texts)))
+    return Corpus(list(words), tokens, np.unique(bounds), bounds, np.zeros(len(tokens), bool))
+
+
 def offsets(text: str, marks: bool = False) -> list[tuple[int, int]]:
     """The character span of each word that `split` finds in `text`."""
     found = (_TOKEN_OR_MARK if marks else _TOKEN).finditer(text)

@@ -11,6 +11,9 @@ from jaxtyping import Bool, Int
 from jaxsent.data.text import starts
 
 PAD, UNKNOWN = 0, 1
+_LONGEST = 40
+"""The letters of a word that are read as subwords, which bounds a text's pieces."""
+BLANK = "□"
 NUMBER = "<number>"
 """A vocabulary with this entry reads every numeral as it."""
 
@@ -34,6 +37,9 @@ class Tokenizer(Protocol):
 
     def encode(self, words: Sequence[str]) -> Pieces: ...
 
+    def decode(self, ids: Sequence[int]) -> list[str]:
+        """The words that `ids` spell. An unknown one is `BLANK`."""
+
     def files(self) -> dict[str, bytes]:
         """What `load` needs to rebuild this tokeniser."""
 
@@ -52,6 +58,9 @@ class Vocabulary:
             words = [NUMBER if is_numeral(word) else word for word in words]
         ids = np.array([self._ids.get(word, UNKNOWN) for word in words], np.int32)
         return Pieces(ids, np.arange(len(ids) + 1), ids != UNKNOWN)
+
+    def decode(self, ids: Sequence[int]) -> list[str]:
+        return [self.entries[index] or BLANK for index in ids]
 
     def files(self) -> dict[str, bytes]:
         return {self.FILE: json.dumps(self.entries[2:]).encode()}
@@ -93,7 +102,9 @@ class Subwords:
         return cls(model.getvalue())
 
     def encode(self, words: Sequence[str]) -> Pieces:
-        encoded = [ids or [UNKNOWN] for ids in self._processor.encode(list(words))]
+        encoded = [
+            ids or [UNKNOWN] for ids in self._processor.encode([w[:_LONGEST] for w in words])
+        ]
         # A word that has to be spelled out letter by letter is as good as unknown.
         known = [
             UNKNOWN not in ids and len(ids) < max(len(word), 3)
@@ -104,6 +115,9 @@ class Subwords:
             starts(np.array([len(ids) for ids in encoded], int)),
             np.array(known, bool),
         )
+
+    def decode(self, ids: Sequence[int]) -> list[str]:
+        return self._processor.decode(list(ids)).replace("⁇", BLANK).split()
 
     def files(self) -> dict[str, bytes]:
         return {self.FILE: self._model}

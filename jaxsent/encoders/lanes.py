@@ -4,18 +4,18 @@ A batch that is padded to its longest sentence is about two thirds padding. Lane
 each take about as many steps, and are nearly full.
 """
 
+import functools
 import heapq
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Bool, Int
+from jaxtyping import Array, Bool, Int, Shaped
 
 from jaxsent.data import text
 from jaxsent.data.batching import Ragged
-from jaxsent.data.tokenizers import Tokenizer
-from jaxsent.encoders.tokens import Tokens
+from jaxsent.encoders.tokens import MarkedTokens
+from jaxsent.nn.segments import take
 
 # A batch's longest sentence is about this many times its mean.
 _TEXTS_PER_LANE = 4
@@ -46,20 +46,47 @@ class Lanes(NamedTuple):
         return self.first[row] + jnp.minimum(position, last) * self.word.shape[1]
 
 
-class Sequences(Tokens):
-    """Texts, tokenised with their punctuation and ready to collate."""
+class Packing(NamedTuple):
+    """Where sequences lie in a [steps, lanes] grid. Slots count along lanes, then steps."""
 
-    def __init__(self, tokenizer: Tokenizer, texts: Sequence[str]) -> None:
-        corpus = text.split(texts, marks=True)
-        every = np.ones(len(corpus.tokens), bool)
-        super().__init__(tokenizer, corpus, every, ~every)
-        self.texts = texts
+    first: Int[np.ndarray, " sequences"]
+    steps: int
+    lanes: int
 
-    def offsets(self, row: int) -> Int[np.ndarray, "tokens 2"]:
-        """Each token's characters. The pieces of a word all have the word's."""
-        words = np.array(text.offsets(self.texts[row], marks=True), int).reshape(-1, 2)
-        origin = self.origin[self.bounds[row] : self.bounds[row + 1]]
-        return words[origin - self.corpus.text_starts[row]]
+    @classmethod
+    def of(cls, lengths: Int[np.ndarray, " sequences"], lanes: int) -> "Packing":
+        """Longest first, each sequence goes to the emptiest lane."""
+        ends, first = [(0, lane) for lane in range(lanes)], np.zeros(len(lengths), int)
+        for row in np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)].tolist():
+            step, lane = ends[0]
+            first[row] = step * lanes + lane
+            heapq.heapreplace(ends, (step + int(lengths[row]), lane))
+        return cls(first, max(ends)[0], lanes)
+
+    def slots(self, counts: np.ndarray, positions: np.ndarray) -> Int[np.ndarray, " items"]:
+        """Those of `counts` items from each sequence in turn, at these `positions` in it."""
+        return self.first.repeat(counts) + positions * self.lanes
+
+    def grid(self, axis: str, slots: np.ndarray, values: np.ndarray) -> Ragged:
+        array = np.zeros(self.steps * self.lanes, values.dtype)
+        array[slots] = values
+        return Ragged(array.reshape(-1, self.lanes), (axis,))
+
+
+def by_row(axis: str, counts: Int[np.ndarray, " rows"], values: np.ndarray) -> Ragged:
+    """A [most, rows] grid of each row's `counts` values, plus one. Zero marks an empty place."""
+    array = np.zeros((counts.max(), len(counts)), np.int32)
+    array[text.ranks(counts), np.arange(len(counts)).repeat(counts)] = values + 1
+    return Ragged(array, (axis,))
+
+
+def gather_rows(values: Array, grid: Int[Array, "most rows"]) -> Shaped[Array, "rows most ..."]:
+    """The values that a grid from `by_row` points to. Its empty places get the first."""
+    return take(values, jnp.maximum(grid.T - 1, 0))
+
+
+class Sequences(MarkedTokens):
+    """Texts that are ready to collate into lanes."""
 
     def collate(
         self,
@@ -67,25 +94,14 @@ class Sequences(Tokens):
         real: Bool[np.ndarray, " rows"],
         hidden: Bool[np.ndarray, " words"] | None = None,
     ) -> Lanes:
-        """Longest first, each text goes to the emptiest lane. Hidden words read as padding."""
+        """Hidden words read as padding."""
         lengths = np.where(real, self.lengths[index], 0)
-        lanes = -(-len(index) // _TEXTS_PER_LANE)
-        ends, first = [(0, lane) for lane in range(lanes)], np.zeros(len(index), int)
-        for row in np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)].tolist():
-            step, lane = ends[0]
-            first[row] = step * lanes + lane
-            heapq.heapreplace(ends, (step + int(lengths[row]), lane))
+        packing = Packing.of(lengths, -(-len(index) // _TEXTS_PER_LANE))
         tokens, position = text.spans(self.bounds, index[real]), text.ranks(lengths)
         ids, word, masked = self._gather(tokens, hidden)
         if masked.any():
             ids, word = np.r_[0, ids], np.where(masked, 0, word + 1)
-        slots = first.repeat(lengths) + position * lanes
-
-        def grid(values: np.ndarray) -> Ragged:
-            array = np.zeros(max(ends)[0] * lanes, values.dtype)
-            array[slots] = values
-            return Ragged(array.reshape(-1, lanes), ("steps",))
-
+        grid = functools.partial(packing.grid, "steps", packing.slots(lengths, position))
         rows, capital = (
             np.arange(len(index)).repeat(lengths),
             self.corpus.capital[self.origin[tokens]],
@@ -97,7 +113,7 @@ class Sequences(Tokens):
             grid(position),
             grid(np.ones(len(tokens), bool)),
             grid(capital),
-            first,
+            packing.first,
             lengths,
             Ragged(np.zeros(lengths.max(), bool), ("length",)),
         )

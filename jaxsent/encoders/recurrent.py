@@ -30,7 +30,7 @@ def uniform(limit: float) -> Any:
 
 
 def perturb(
-    embedded: Float[Array, "distinct width"], lanes: Lanes, noise: Noise | None
+    embedded: Float[Array, "distinct width"], layout: Any, noise: Noise | None
 ) -> Float[Array, "distinct width"]:
     """Blank whole words, as unknown ones are, and drop single entries of the others' vectors.
 
@@ -39,8 +39,8 @@ def perturb(
     if noise is None:
         return embedded
     word_key, vector_key = jax.random.split(jax.random.fold_in(noise.key, 0))
-    kept = keep_mask(word_key, lanes.ids, noise.word_dropout)
-    return dropout(vector_key, embedded * kept[:, None], lanes.ids, noise.vector_dropout)
+    kept = keep_mask(word_key, layout.ids, noise.word_dropout)
+    return dropout(vector_key, embedded * kept[:, None], layout.ids, noise.vector_dropout)
 
 
 class Lstm(nn.Module):
@@ -87,6 +87,7 @@ class Encoded(NamedTuple):
 
     tokens: Any  # [rows, seq, dim]
     mask: Any  # [rows, seq]
+    code: Any = None  # [rows, width] The whole text's vector, where the encoder has one.
 
 
 class BiLstm(nn.Module):

@@ -1,12 +1,22 @@
 """What the word-level encoders share on the host: the tokens that they read from a corpus."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Int
 
-from jaxsent.data.text import Corpus, spans, starts
+from jaxsent.data.text import Corpus, offsets, spans, split, starts
 from jaxsent.data.tokenizers import Tokenizer
+
+LEAST_CAPACITIES = {
+    "steps": 32,
+    "levels": 32,
+    "length": 32,
+    "sentence_steps": 16,
+    "most_sentences": 8,
+}
+"""In prediction, the first capacities of the layouts' axes that are seldom long."""
 
 
 def reading_notes(
@@ -14,7 +24,7 @@ def reading_notes(
 ) -> list[str]:
     """For each text, what the user should know about how it was read."""
     text = corpus.text_of_token()
-    is_word = np.array([word[0].isalnum() for word in corpus.words], bool)[corpus.tokens]
+    is_word = np.array([word[:1].isalnum() for word in corpus.words], bool)[corpus.tokens]
     words = np.bincount(text[is_word], minlength=len(corpus))
     familiar = np.bincount(text[is_word & known[corpus.tokens]], minlength=len(corpus))
     flags = {"mostly unknown words": 2 * familiar < np.maximum(words, 1), "cut text": cut}
@@ -70,3 +80,19 @@ class Tokens:
         if hidden is None:
             return distinct, rank[ids], np.zeros(len(tokens), bool)
         return distinct, rank[ids], hidden[self.corpus.tokens[self.origin[tokens]]]
+
+
+class MarkedTokens(Tokens):
+    """Whole texts, with their punctuation."""
+
+    def __init__(self, tokenizer: Tokenizer, texts: Sequence[str]) -> None:
+        corpus = split(texts, marks=True)
+        every = np.ones(len(corpus.tokens), bool)
+        super().__init__(tokenizer, corpus, every, ~every)
+        self.texts = texts
+
+    def offsets(self, row: int) -> Int[np.ndarray, "tokens 2"]:
+        """Each token's characters. The pieces of a word all have the word's."""
+        words = np.array(offsets(self.texts[row], marks=True), int).reshape(-1, 2)
+        origin = self.origin[self.bounds[row] : self.bounds[row + 1]]
+        return words[origin - self.corpus.text_starts[row]]

@@ -54,7 +54,8 @@ def map_rows(
     weights: Any,
     collate: Callable[[Rows], Any],
     rows: Int[np.ndarray, " rows"],
+    least: Mapping[str, int] | None = None,
 ) -> Any:
     """Concatenate `map_batches`, given some `rows` and outputs that have an axis of rows first."""
-    outputs = [output for _, output in map_batches(function, weights, collate, rows)]
+    outputs = [output for _, output in map_batches(function, weights, collate, rows, least)]
     return jax.tree.map(lambda *parts: np.concatenate(parts)[: len(rows)], *outputs)

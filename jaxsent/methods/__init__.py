@@ -15,13 +15,16 @@ METHODS = Registry(
         "antonyms": "jaxsent.methods.rewrite.baselines.antonyms:METHOD",
         "aspect_svm": "jaxsent.methods.aspect.svm:METHOD",
         "atae_lstm": "jaxsent.methods.aspect.lstm:METHOD",
+        "autoencoder": "jaxsent.methods.autoencoder:METHOD",
         "caae": "jaxsent.methods.rewrite.baselines.caae:METHOD",
         "cnn_aux": "jaxsent.methods.domain.baselines.cnn_aux:METHOD",
         "cycled_rl": "jaxsent.methods.rewrite.cycled:METHOD",
         "dann": "jaxsent.methods.domain.baselines.dann:METHOD",
+        "encode_classify": "jaxsent.methods.aspect.encode_classify:METHOD",
         "hatn": "jaxsent.methods.domain.hatn:METHOD",
         "linear": "jaxsent.methods.domain.baselines.linear:METHOD",
         "mdal": "jaxsent.methods.rewrite.baselines.mdal:METHOD",
+        "tree_lstm": "jaxsent.methods.tree_lstm:METHOD",
     },
 )
 

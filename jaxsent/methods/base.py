@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxsent.config import Config
-from jaxsent.data.dataset import Labelled, TrainingData
+from jaxsent.data.dataset import Labelled
 from jaxsent.engine import Result, Stage
 
 
@@ -43,13 +43,16 @@ Training = Generator[Stage, Result, Trained]
 @dataclass(frozen=True)
 class Method:
     config: type[Config]
-    train: Callable[[Any, TrainingData], Training | Trained]
+    train: Callable[[Any, Any], Training | Trained]
     """Given the config and the data, yields each stage and receives its result.
 
     A method with no stages is a plain function."""
-    load: Callable[[Any, Saved], Classifier]
+    load: Callable[[Any, Saved], Any]
+    """Gives a `Classifier`, an `Analyst`, a `Rewriter` or a `Reconstructor`, as the task is."""
     binary_only: bool = False
     seeded: bool = True
     """False if the seed plays no part, so that a sweep's seeds share one run."""
     plugins: Callable[[Any], Sequence[Any]] = lambda config: ()
     """The functions that a config names. Their source is part of a run's identity."""
+    check: Callable[[Any], None] = lambda config: None
+    """Refuses a config whose keys do not go together, before any data is read."""

@@ -18,7 +18,7 @@ from jaxsent.encoders.recurrent import Noise
 from jaxsent.nn import updates
 from jaxsent.nn.adagrad import Adagrad
 from jaxsent.nn.mapping import map_leading
-from jaxsent.nn.updates import Optimizer, SparseAdam, Weights
+from jaxsent.nn.updates import Optimizer, SparseAdam, SparseSgd, Weights
 
 Terms = dict[str, tuple[Scalar, Scalar]]
 """Sums and counts over one shard. Those whose names end in "loss" are minimised."""
@@ -26,13 +26,15 @@ Terms = dict[str, tuple[Scalar, Scalar]]
 
 @dataclass(frozen=True)
 class SupervisedConfig(TrainConfig):
-    optimizer: Literal["adam", "adagrad"] = setting(
-        "adam", "Adam with plain SGD on the embeddings, or AdaGrad on both."
+    optimizer: Literal["adam", "adagrad", "adagrad_sgd", "nesterov", "sgd"] = setting(
+        "adam", "The network's rule. The embeddings take plain SGD, except under adagrad."
     )
     learning_rate: float = setting(0.002, "The rate for the network.", least=0)
     embedding_rate: float = setting(0.0, "The rate for the embeddings.", least=0)
-    momentum: float = setting(0.0, "Momentum on AdaGrad's steps.", least=0, below=1)
-    clip: float = setting(5.0, "The largest norm of a tensor's gradient, for Adam.", least=1e-6)
+    momentum: float = setting(0.0, "Momentum, for adagrad and nesterov.", least=0, below=1)
+    clip: float = setting(
+        5.0, "The largest gradient norm: a tensor's for adam, the whole for sgd.", least=1e-6
+    )
     summed: bool = setting(False, "Sum the loss over the batch, in place of its mean.")
     l2: float = setting(0.0, "The weight of the network's squared norm in the loss.", least=0)
     averaging: float = setting(
@@ -47,6 +49,8 @@ class Inputs(NamedTuple):
     """One run's first embeddings and settings."""
 
     table: Any
+    given: Any
+    """The first weights of those parts of the network that do not start at random."""
     learning_rate: float
     embedding_rate: float
     l2: float
@@ -77,7 +81,7 @@ class Supervised:
 
     def init(self, inputs: Inputs, key: PRNGKeyArray) -> State:
         given = inputs.table[:1], self.network.example(), None
-        params = self.network.init(key, *given, method="terms")["params"]
+        params = self.network.init(key, *given, method="terms")["params"] | inputs.given
         weights = Weights(params, inputs.table)
         return State(weights, self.optimizer.init(weights), jnp.zeros((), int), params)
 
@@ -120,6 +124,16 @@ class Supervised:
         return State(weights, optimizer, state.step + 1, average), metrics
 
 
+def _optimizer(config: SupervisedConfig) -> Optimizer:
+    if config.optimizer == "adam":
+        return SparseAdam(config.clip)
+    if config.optimizer == "sgd":
+        return SparseSgd(clip=config.clip)
+    if config.optimizer == "nesterov":
+        return SparseSgd(momentum=config.momentum)
+    return Adagrad(config.momentum, table=config.optimizer == "adagrad")
+
+
 def stage(
     name: str,
     config: SupervisedConfig,
@@ -129,20 +143,17 @@ def stage(
     collate: Callable[[Rows], Any],
     score: Callable[[Weights], dict[str, float]],
     select: str | None,
+    given: Any = None,
 ) -> engine.Stage:
     """Train `network` on rows that have these `lengths`."""
-    rule = SparseAdam(config.clip) if config.optimizer == "adam" else Adagrad(config.momentum)
-    settings: dict[str, Any] = dataclasses.asdict(config) | {
-        "table": Ragged(table, ("vocabulary",))
-    }
-    even, replace = config.sampling == "even", config.sampling == "replace"
+    rule = _optimizer(config)
+    settings: dict[str, Any] = dataclasses.asdict(config)
+    settings |= {"table": Ragged(table, ("vocabulary",)), "given": given or {}}
     return engine.Stage(
         name=name,
         program=Supervised(network, rule, config.summed, config.l2 > 0, not config.embedding_rate),
         inputs=Inputs(**{key: settings[key] for key in Inputs._fields}),
-        streams={
-            "labelled": Stream(len(lengths), config.batch_size, lengths if even else None, replace)
-        },
+        streams={"labelled": Stream.of(config.sampling, config.batch_size, lengths)},
         collate=lambda drawn: collate(drawn["labelled"]),
         schedule=engine.Schedule.of(config, len(lengths)),
         score=score,

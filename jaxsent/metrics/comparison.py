@@ -37,7 +37,7 @@ def paired_interval(ours: Sequence[float], theirs: Sequence[float]) -> Interval:
 
 
 def is_fraction(metric: str) -> bool:
-    return not metric.endswith(("bleu", "g_score", "perplexity"))
+    return not metric.endswith(("bleu", "g_score", "perplexity", "coherence"))
 
 
 def score_title(metric: str) -> str:
@@ -47,6 +47,9 @@ def score_title(metric: str) -> str:
         "g_score": "G",
         "f1": "F1",
         "bleu": "BLEU",
+        "rouge_gain": "ROUGE-1 gain",
+        "rouge_": "ROUGE-",
+        "coherence": "coherence L",
         "_": " ",
     }
     return re.sub("|".join(spelled), lambda found: spelled[found[0]], metric)

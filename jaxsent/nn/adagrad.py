@@ -8,7 +8,7 @@ import optax
 from jaxtyping import PRNGKeyArray
 
 from jaxsent.nn.segments import segment_sum, take
-from jaxsent.nn.updates import Gradients, Rates, Weights
+from jaxsent.nn.updates import Gradients, Rates, Weights, descend
 
 _EPSILON = 1e-12
 
@@ -21,27 +21,31 @@ class Adagrad:
     """
 
     momentum: float = 0.0
+    table: bool = True
+    """False gives the table plain SGD."""
 
     def _rule(self) -> optax.GradientTransformation:
         scaling = optax.scale_by_rss(0.0, _EPSILON)
         return optax.chain(scaling, optax.trace(self.momentum)) if self.momentum else scaling
 
     def init(self, weights: Weights) -> Any:
-        if self.momentum:
+        if self.momentum and self.table:
             return self._rule().init(weights)
-        return self._rule().init(weights.network), jnp.zeros_like(weights.table)
+        squares = jnp.zeros_like(weights.table) if self.table else None
+        return self._rule().init(weights.network), squares
 
     def update(
         self, weights: Weights, state: Any, found: Gradients, rates: Rates, key: PRNGKeyArray
     ) -> tuple[Weights, Any]:
-        if self.momentum:
+        if self.momentum and self.table:
             dense = Weights(found.network, segment_sum(found.rows, found.ids, len(weights.table)))
             directions, state = self._rule().update(dense, state)
             parts = zip(weights, rates, directions, strict=True)
             return Weights(*(optax.tree.add_scale(w, -rate, d) for w, rate, d in parts)), state
         directions, network_state = self._rule().update(found.network, state[0])
-        squares = state[1].at[found.ids].add(found.rows**2, mode="promise_in_bounds")
-        change = -rates[1] * found.rows / jnp.sqrt(take(squares, found.ids) + _EPSILON)
-        table = weights.table.at[found.ids].add(change, mode="promise_in_bounds")
-        network = optax.tree.add_scale(weights.network, -rates[0], directions)
-        return Weights(network, table), (network_state, squares)
+        rows, squares = found.rows, state[1]
+        if self.table:
+            squares = squares.at[found.ids].add(rows**2, mode="promise_in_bounds")
+            rows = rows / jnp.sqrt(take(squares, found.ids) + _EPSILON)
+        weights = descend(weights, Gradients(directions, found.ids, rows), rates)
+        return weights, (network_state, squares)

@@ -8,15 +8,20 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from jaxsent.data.rewriting.words import END, PAD, START
+from jaxsent.nn.segments import take
 
 Step = Callable[[Any, Array], tuple[Any, Array]]
 """(state, each row's last word) -> (state, each row's logits)."""
 
 
+def _allowed(logits: Float[Array, "rows words"]) -> Float[Array, "rows words"]:
+    word = jnp.arange(logits.shape[1])
+    return jnp.where((word == PAD) | (word == START), -jnp.inf, logits)
+
+
 def _best(logits: Float[Array, "rows words"]) -> Int[Array, " rows"]:
     """`argmax`, as two plain reductions, which a CPU vectorises and its paired one it does not."""
-    word = jnp.arange(logits.shape[1], dtype=logits.dtype)
-    logits = jnp.where((word == PAD) | (word == START), -jnp.inf, logits)
+    word, logits = jnp.arange(logits.shape[1], dtype=logits.dtype), _allowed(logits)
     hits = logits == logits.max(axis=1, keepdims=True)
     return jnp.where(hits, word, len(word) - 1).min(axis=1).astype(int)
 
@@ -32,3 +37,37 @@ def greedy(step: Step, state: Any, rows: int, steps: int) -> Int[Array, "{steps}
         return (state, word), word
 
     return jax.lax.scan(advance, (state, jnp.full(rows, START)), length=steps)[1]
+
+
+def beam(step: Step, state: Any, rows: int, steps: int, width: int) -> Int[Array, "{steps} {rows}"]:
+    """Keep each row's `width` likeliest beginnings. Every array of `state` has its rows first.
+
+    The result is the one whose words are likeliest on average, since a sum favours short texts.
+    """
+    if width == 1:
+        return greedy(step, state, rows, steps)
+    first = jnp.arange(rows) * width
+
+    def advance(carry: tuple[Any, ...], _: None) -> tuple[Any, tuple[Array, Array]]:
+        state, last, total, length = carry
+        state, logits = step(state, last)
+        ended, count = last == PAD, logits.shape[1]
+        # A text that has ended goes on in one way only, at no cost.
+        rest = jnp.where(jnp.arange(count) == PAD, 0, -jnp.inf)
+        logs = jnp.where(ended[:, None], rest, jax.nn.log_softmax(_allowed(logits)))
+        total, choice = jax.lax.top_k((total[:, None] + logs).reshape(rows, -1), width)
+        origin, word = (first[:, None] + choice // count).ravel(), choice.ravel() % count
+        word = jnp.where(word == END, PAD, word)
+        state, length = jax.tree.map(lambda leaf: take(leaf, origin), (state, length + ~ended))
+        return (state, word, total.ravel(), length), (origin, word)
+
+    state = jax.tree.map(lambda leaf: leaf.repeat(width, axis=0), state)
+    total = jnp.where(jnp.arange(rows * width) % width == 0, 0, -jnp.inf)
+    start = state, jnp.full(rows * width, START), total, jnp.zeros(rows * width, int)
+    (_, _, total, length), choices = jax.lax.scan(advance, start, length=steps)
+
+    def back(place: Array, choice: tuple[Array, Array]) -> tuple[Array, Array]:
+        return take(choice[0], place), take(choice[1], place)
+
+    best = first + (total / length).reshape(rows, width).argmax(axis=1)
+    return jax.lax.scan(back, best, choices, reverse=True)[1]

@@ -62,6 +62,12 @@ def average(old: Any, new: Any, decay: ScalarLike, step: Scalar) -> Any:
     return optax.incremental_update(new, old, 1 - jnp.minimum(decay, step / (step + 4)))
 
 
+def descend(weights: Weights, directions: Gradients, rates: Rates) -> Weights:
+    network = optax.tree.add_scale(weights.network, -rates[0], directions.network)
+    change = -rates[1] * directions.rows
+    return Weights(network, weights.table.at[directions.ids].add(change, mode="promise_in_bounds"))
+
+
 class Optimizer(Protocol):
     def init(self, weights: Weights) -> Any: ...
 
@@ -89,9 +95,29 @@ class SparseAdam:
         self, weights: Weights, state: Any, found: Gradients, rates: Rates, key: PRNGKeyArray
     ) -> tuple[Weights, Any]:
         directions, state = self._rule().update(found.network, state)
-        network = optax.tree.add_scale(weights.network, -rates[0], directions)
-        table = weights.table.at[found.ids].add(-rates[1] * found.rows, mode="promise_in_bounds")
-        return Weights(network, table), state
+        return descend(weights, found._replace(network=directions), rates), state
+
+
+@dataclass(frozen=True)
+class SparseSgd:
+    """Plain SGD after clipping the whole gradient, with Nesterov's momentum on the network."""
+
+    clip: float = float("inf")
+    momentum: float = 0.0
+
+    def _rule(self) -> optax.GradientTransformation:
+        return optax.trace(self.momentum, nesterov=True) if self.momentum else optax.identity()
+
+    def init(self, weights: Weights) -> Any:
+        return self._rule().init(weights.network)
+
+    def update(
+        self, weights: Weights, state: Any, found: Gradients, rates: Rates, key: PRNGKeyArray
+    ) -> tuple[Weights, Any]:
+        both = found.network, found.rows
+        network, rows = optax.tree.scale(jnp.minimum(self.clip / optax.tree.norm(both), 1), both)
+        directions, state = self._rule().update(network, state)
+        return descend(weights, Gradients(directions, found.ids, rows), rates), state
 
 
 @dataclass(frozen=True)

@@ -71,6 +71,12 @@ class Diff:
     words: list[Change]
 
 
+@dataclass(frozen=True)
+class Pair:
+    text: str
+    output: str
+
+
 def _section(kind: str, title: str, caption: str, entries: Sequence[Any]) -> dict[str, Any]:
     return {"kind": kind, "title": title, "caption": caption, "entries": [*map(asdict, entries)]}
 
@@ -93,6 +99,10 @@ def filters(title: str, caption: str, classes: Sequence[Filters]) -> dict[str, A
 
 def diffs(title: str, caption: str, rewrites: Sequence[Diff]) -> dict[str, Any]:
     return _section("diffs", title, caption, rewrites)
+
+
+def pairs(title: str, caption: str, texts: Sequence[Pair]) -> dict[str, Any]:
+    return _section("pairs", title, caption, texts)
 
 
 def scatter(title: str, caption: str, groups: Sequence[Points]) -> dict[str, Any]:

@@ -15,10 +15,9 @@ from jaxsent.data.downloads import DownloadError
 from jaxsent.data.examples import Examples, Label
 from jaxsent.data.rewriting import words
 from jaxsent.data.splits import canonical
-from jaxsent.errors import UserError, suggest
+from jaxsent.errors import UserError
 
 log = logging.getLogger(__name__)
-DATA_SETS = "yelp_transfer", "amazon_transfer"
 _STARS = {1: "negative", 2: "negative", 3: None, 4: "positive", 5: "positive"}
 
 
@@ -29,19 +28,6 @@ class Gold(NamedTuple):
     labels: Int[np.ndarray, " rows"]
     references: list[list[str]]
     """Sets of people's rewrites, each with one for every text."""
-
-
-def check(config: RewriteDataConfig) -> None:
-    for key in ("source", "target", "unlabelled", "test_fold", "in_domain"):
-        if getattr(config, key):
-            raise UserError(
-                f"data.{key} is for cross-domain methods. Give data.name or data.train."
-            )
-    if config.name and not config.train and config.name.casefold() not in DATA_SETS:
-        raise UserError(
-            f"data.name: there is no data set '{config.name}' for rewriting. "
-            f"{suggest(config.name, DATA_SETS)} For your own reviews, use data.train."
-        )
 
 
 def benchmark(name: str, config: str, split: str) -> Examples:
@@ -102,8 +88,6 @@ def _short(found: Examples, limit: int) -> Examples:
 def load(config: RewriteDataConfig, given: Mapping[str, Examples] | None = None) -> dataset.Dataset:
     """Test texts are never shortened or filtered."""
     parts, rewrites = dict(given or {}), []
-    if "unlabelled" in parts:
-        raise UserError("unlabelled= is for cross-domain methods. Leave it out for rewriting.")
     for part in ("train", "dev", "test"):
         if (path := getattr(config, part)) and part not in parts:
             parts[part] = examples.from_file(path, config.text, config.label)

@@ -3,15 +3,16 @@
 import re
 from pathlib import Path
 
+from jaxsent.config import RewriteDataConfig
 from jaxsent.data import tables
 from jaxsent.data.examples import as_text
-from jaxsent.data.rewriting.dataset import DATA_SETS
-from jaxsent.data.tables.reading import read_bytes
+from jaxsent.data.tables.reading import read_text
 from jaxsent.data.tables.table import JSON_LINES, plain
 
 
 def benchmark_name(path: str | Path) -> str | None:
-    return str(path) if str(path).casefold() in DATA_SETS and not Path(path).is_file() else None
+    known = str(path).casefold() in RewriteDataConfig.DATA_SETS
+    return str(path) if known and not Path(path).is_file() else None
 
 
 def read(path: str | Path) -> list[str]:
@@ -19,7 +20,7 @@ def read(path: str | Path) -> list[str]:
     if (path := Path(path).expanduser()).suffix.lower() in (".csv", ".tsv", *JSON_LINES):
         table = tables.read(path, ["rewrite"])
         return [as_text(cell) for cell in table.cells("text", "rewrite") or ()]
-    text = read_bytes(path).decode("utf-8-sig", "replace")
+    text = read_text(path)[0]
     return [line.strip() for line in text.removesuffix("\n").split("\n")]
 
 

@@ -26,11 +26,10 @@ def read_bytes(path: Path) -> bytes:
         raise UserError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
 
 
-def read(path: str | Path, names: Sequence[str] = ()) -> Table:
-    """Read a file. `names` are columns that the user asked for, which help find the header."""
+def read_text(path: Path) -> tuple[str, bool]:
+    """A file's text, and whether it was saved with a BOM or a Windows encoding."""
     import charset_normalizer
 
-    path = Path(path).expanduser()
     data = read_bytes(path)
     if path.suffix.lower() in _OTHER_FORMATS:
         raise UserError(f"{path}: {path.suffix} files are not supported. Save it as CSV or JSONL.")
@@ -41,12 +40,18 @@ def read(path: str | Path, names: Sequence[str] = ()) -> Table:
     decoded = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None)
     if decoded is None or "\0" in (text := str(decoded).removeprefix("\ufeff")):
         raise UserError(f"{path} is not text in a known encoding. Save it as CSV in UTF-8.")
+    return text, decoded.bom or decoded.encoding != "utf_8"
+
+
+def read(path: str | Path, names: Sequence[str] = ()) -> Table:
+    """Read a file. `names` are columns that the user asked for, which help find the header."""
+    text, excel = read_text(path := Path(path).expanduser())
     if not text.strip():
         raise UserError(f"{path} is empty. It needs a header and at least one row.")
     if path.suffix.lower() in JSON_LINES:
         table = _json_lines(str(path), text)
     else:
-        table = _delimited(str(path), text, names, decoded.bom or decoded.encoding != "utf_8")
+        table = _delimited(str(path), text, names, excel)
     if not table.rows:
         raise UserError(f"{path} has no rows under its header. Add at least one.")
     return table

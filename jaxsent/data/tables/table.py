@@ -85,10 +85,10 @@ class Table:
 
     def with_fields(self, records: Sequence[Mapping[str, Any]]) -> "Table":
         """Append a column for each field. A name that is taken gets _2, _3 and so on."""
-        columns = list(self.columns)
+        columns, taken = list(self.columns), set(map(plain, self.columns))
         for field in records[0]:
             name, number = field, 1
-            while plain(name) in map(plain, self.columns) or name in columns:
+            while plain(name) in taken or name in columns:
                 name = f"{field}_{(number := number + 1)}"
             columns.append(name)
         rows = [[*row, *record.values()] for row, record in zip(self.rows, records, strict=True)]

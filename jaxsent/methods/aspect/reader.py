@@ -1,8 +1,7 @@
 """What an aspect method provides. `Analyst` builds every task on it."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -10,19 +9,6 @@ from jaxtyping import Float, Int
 from jaxsent.data.aspects.opinions import Annotations, Span
 from jaxsent.data.aspects.passages import Passages
 from jaxsent.data.aspects.scheme import Scheme
-from jaxsent.methods.base import Method
-
-LEAST_CAPACITIES = {"steps": 32, "length": 32}
-
-
-@dataclass(frozen=True)
-class AspectMethod(Method):
-    """`train` is given an `AspectData`, and `load` returns an `Analyst`."""
-
-    train: Callable[[Any, Any], Any]
-    load: Callable[[Any, Any], Any]
-    check: Callable[[Any], None] = lambda config: None
-    """Refuses a config whose model cannot take its kind of aspect."""
 
 
 class Query(NamedTuple):

@@ -21,8 +21,8 @@ from jaxsent.data.text import split
 from jaxsent.encoders.tokens import reading_notes
 from jaxsent.methods.aspect import scoring
 from jaxsent.methods.aspect.analyst import Analyst
-from jaxsent.methods.aspect.reader import AspectMethod, Detection, Lessons, Query, Verdict
-from jaxsent.methods.base import Saved, Trained
+from jaxsent.methods.aspect.reader import Detection, Lessons, Query, Verdict
+from jaxsent.methods.base import Method, Saved, Trained
 
 _FILE, _LIMIT = "features.json", 10_000
 # Margins of about ±1 become confident probabilities, though not calibrated ones.
@@ -141,4 +141,4 @@ def load(config: SvmConfig, saved: Saved) -> Analyst:
     return Analyst.load(saved.files, reader)
 
 
-METHOD = AspectMethod(SvmConfig, train, load, seeded=False)
+METHOD = Method(SvmConfig, train, load, seeded=False)

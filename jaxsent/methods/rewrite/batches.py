@@ -79,9 +79,8 @@ class Sentences:
 
     def streams(self, config: TrainConfig) -> dict[str, Stream]:
         lengths, size = np.count_nonzero(self.ids, axis=1), -(-config.batch_size // 2)
-        even, replace = config.sampling == "even", config.sampling == "replace"
         return {
-            name: Stream(len(rows), size, lengths[rows] if even else None, replace)
+            name: Stream.of(config.sampling, size, lengths[rows])
             for name, rows in zip(_SIDES, self._sides, strict=True)
         }
 

@@ -16,7 +16,8 @@ from jaxsent.data.batching import Rows
 from jaxsent.data.rewriting.words import END, START, UNKNOWN
 from jaxsent.methods.rewrite.batches import Batch
 from jaxsent.methods.supervised import Terms
-from jaxsent.nn.products import product
+from jaxsent.nn.losses import word_entropy
+from jaxsent.nn.products import dense
 from jaxsent.nn.segments import take
 
 
@@ -29,10 +30,6 @@ class Network(nn.Module):
     @nn.nowrap
     def using(self, params: Any) -> Any:
         return self.bind({"params": params})
-
-
-def dense(x: Float[Array, "*rows inner"], kernel: Float[Array, "inner width"], dtype: str) -> Array:
-    return product(x.reshape(-1, x.shape[-1]), kernel, dtype).reshape(*x.shape[:-1], -1)
 
 
 def pooled_windows(
@@ -72,8 +69,7 @@ def word_losses(
     """Each row's summed cross-entropy. Only a class's `Batch.slots` are projected, not padding."""
     place = jnp.maximum(slots - 1, 0)
     logits = logits_of(take(states.reshape(-1, states.shape[2]), place))
-    wanted = jax.nn.one_hot(take(targets.ravel(), place), logits.shape[1], dtype=bool)
-    losses = jax.nn.logsumexp(logits, axis=1) - logits.sum(axis=1, where=wanted)
+    losses = word_entropy(logits, take(targets.ravel(), place))
     return jnp.zeros(targets.shape[1]).at[place % targets.shape[1]].add(losses * (slots > 0))
 
 

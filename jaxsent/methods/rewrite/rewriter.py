@@ -13,7 +13,7 @@ from jaxsent import engine
 from jaxsent.data.dataset import TrainingData
 from jaxsent.data.rewriting import words
 from jaxsent.data.rewriting.restoring import restore
-from jaxsent.methods.base import Method, Saved, Trained
+from jaxsent.methods.base import Saved, Trained
 from jaxsent.methods.rewrite import judge
 from jaxsent.methods.rewrite.batches import Sentences, WordsConfig
 from jaxsent.methods.rewrite.layers import run
@@ -41,15 +41,6 @@ class Rewrite(NamedTuple):
     masked: list[tuple[int, int]]
     """The spans of the source that were masked."""
     unknown: bool
-
-
-@dataclass(frozen=True)
-class RewriteMethod(Method):
-    """`load` returns a `Rewriter`."""
-
-    load: Callable[[Any, Saved], Any]
-    binary_only: bool = True
-    check: Callable[[Any], None] = lambda config: None
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from jaxsent.data import tokenizers
 from jaxsent.data.aspects.dataset import AspectData
 from jaxsent.data.aspects.scheme import Scheme
 from jaxsent.encoders.lanes import Sequences
-from jaxsent.encoders.lexicon import LexiconConfig
+from jaxsent.encoders.lexicon import Lexicon, LexiconConfig
 from jaxsent.encoders.recurrent import BiLstm
 from jaxsent.methods import supervised
 from jaxsent.methods.aspect import analysis, scoring
@@ -20,14 +20,18 @@ from jaxsent.methods.aspect.absa.network import Absa
 from jaxsent.methods.aspect.absa.reader import AbsaReader, Sentences, Tokenise
 from jaxsent.methods.aspect.analyst import Analyst
 from jaxsent.methods.aspect.lexicon import lexicon_of
-from jaxsent.methods.aspect.reader import AspectMethod, Lessons
-from jaxsent.methods.base import Saved, Trained, Training
+from jaxsent.methods.aspect.reader import Lessons
+from jaxsent.methods.base import Method, Saved, Trained, Training
+from jaxsent.methods.encoding import Encoder, described
 from jaxsent.nn.updates import Weights
 
 
 @dataclass(frozen=True)
 class AbsaModelConfig(LexiconConfig):
     hidden: int = setting(128, "The width of each direction of the LSTM.", least=1)
+    encoder: str | None = setting(
+        None, "The run of an autoencoder or tree_lstm, to fine-tune in the LSTM's place.", path=True
+    )
     max_length: int = setting(200, "The most words that are read at once.", least=8)
 
 
@@ -48,10 +52,11 @@ def heads(encoder: Any, scheme: Scheme) -> Absa:
 
 
 def stage(
-    config: AbsaConfig, data: AspectData, encoders: tuple[Any, Any], tokenise: Tokenise, table: Any
+    config: AbsaConfig, data: AspectData, encoder: Any, tokenise: Tokenise, first: Weights
 ) -> engine.Stage:
-    """`encoders` are one encoder in the precision of training, and in that of prediction."""
-    training, exact = (heads(encoder, data.scheme) for encoder in encoders)
+    """`first` holds the embedding table, and the encoder's weights or None."""
+    rough = encoder.clone(dtype=engine.compute_dtype(config.engine))
+    training, exact = heads(rough, data.scheme), heads(encoder, data.scheme)
     limit = config.model.max_length
     sentences = Sentences(tokenise, *Lessons.of(data.train, data.scheme, limit))
 
@@ -61,39 +66,46 @@ def stage(
         own = {n: scores[n] for n in ("accuracy", "category_f1", "target_f1") if n in scores}
         return own | {"mean": sum(own.values()) / len(own)}
 
-    given = training, table, sentences.tokens.lengths, sentences.collate, score
-    return supervised.stage("opinions", config.train, *given, "mean")
+    given = training, first.table, sentences.tokens.lengths, sentences.collate, score
+    return supervised.stage(
+        "opinions", config.train, *given, "mean", first.network and {"encoder": first.network}
+    )
 
 
 def train(config: AbsaConfig, data: AspectData) -> Training:
-    lexicon, model = lexicon_of(config.model, data, config.seed), config.model
-    tokenise = functools.partial(Sequences, lexicon.tokenizer)
-    encoders = BiLstm(model.hidden, engine.compute_dtype(config.engine)), BiLstm(model.hidden)
-    weights = lexicon.trimmed(
-        (yield stage(config, data, encoders, tokenise, lexicon.table)).weights
-    )
-    reader = _reader(config, weights, lexicon.tokenizer, data.scheme)
+    if config.model.encoder:
+        lent = Encoder.borrow(config.model.encoder)
+        lexicon = Lexicon(lent.tokenizer, lent.weights.table, {})
+        files, first = lent.files(), lent.weights
+    else:
+        lexicon = lexicon_of(config.model, data, config.seed)
+        files, first = lexicon.tokenizer.files(), Weights(None, lexicon.table)
+    weights = lexicon.trimmed((yield stage(config, data, *_encoder(config, files), first)).weights)
+    reader = _reader(config, Saved(weights, files), data.scheme)
     analyst = scoring.tuned(Analyst(reader, data.scheme), data.dev, context=True)
     return Trained(
-        Saved(weights, lexicon.tokenizer.files() | analyst.files()),
+        Saved(weights, files | analyst.files()),
         summary=lexicon.summary | {"thresholds": vars(analyst.thresholds)},
         sections=lambda test: analysis.sections(analyst, test or data.dev),  # type: ignore[arg-type]
     )
 
 
-def _reader(config: AbsaConfig, weights: Any, tokenizer: Any, scheme: Scheme) -> AbsaReader:
-    network, tokenise = (
-        heads(BiLstm(config.model.hidden), scheme),
-        functools.partial(Sequences, tokenizer),
-    )
-    return AbsaReader(
-        network, jax.device_put(Weights(**weights)), tokenise, config.model.max_length
-    )
+def _encoder(config: AbsaConfig, files: dict[str, bytes]) -> tuple[Any, Tokenise]:
+    tokenizer = tokenizers.load(files)
+    if config.model.encoder:
+        lender = described(files)
+        return lender.encoder(), lender.tokenise(tokenizer)
+    return BiLstm(config.model.hidden), functools.partial(Sequences, tokenizer)
+
+
+def _reader(config: AbsaConfig, saved: Saved, scheme: Scheme) -> AbsaReader:
+    encoder, tokenise = _encoder(config, saved.files)
+    weights = jax.device_put(Weights(**saved.weights))
+    return AbsaReader(heads(encoder, scheme), weights, tokenise, config.model.max_length)
 
 
 def load(config: AbsaConfig, saved: Saved) -> Analyst:
-    reader = functools.partial(_reader, config, saved.weights, tokenizers.load(saved.files))
-    return Analyst.load(saved.files, reader)
+    return Analyst.load(saved.files, functools.partial(_reader, config, saved))
 
 
-METHOD = AspectMethod(AbsaConfig, train, load)
+METHOD = Method(AbsaConfig, train, load)

@@ -186,7 +186,7 @@ class Judger(nn.Module):
         weights = nn.softmax(scores, where=mask)
         parts = [
             jnp.einsum("qs,qsd->qd", weights, tokens),
-            take(_mean(*encoded), asked.row),
+            take(_mean(encoded.tokens, encoded.mask), asked.row),
             aspect,
         ]
         hidden = jnp.tanh(nn.Dense(dim, name="hidden")(jnp.concatenate(parts, axis=1)))

@@ -12,9 +12,9 @@ from scipy.special import expit, softmax
 from jaxsent import engine
 from jaxsent.data.batching import Ragged, Rows
 from jaxsent.data.text import ranks, spans, starts
+from jaxsent.encoders.tokens import LEAST_CAPACITIES
 from jaxsent.methods.aspect.absa.network import Absa, Batch, Queries
 from jaxsent.methods.aspect.reader import (
-    LEAST_CAPACITIES,
     Detection,
     Query,
     Verdict,

@@ -22,8 +22,8 @@ from jaxsent.methods.aspect.analyst import Analyst
 from jaxsent.methods.aspect.lexicon import lexicon_of
 from jaxsent.methods.aspect.lstm.network import ATTENDS, TWO_SIDED, AspectLstm
 from jaxsent.methods.aspect.lstm.reader import LstmReader, Questions, answer
-from jaxsent.methods.aspect.reader import AspectMethod, Lessons
-from jaxsent.methods.base import Saved, Trained, Training
+from jaxsent.methods.aspect.reader import Lessons
+from jaxsent.methods.base import Method, Saved, Trained, Training
 from jaxsent.metrics.classification import accuracy_and_loss
 from jaxsent.nn.updates import Weights
 
@@ -114,4 +114,4 @@ def load(config: LstmConfig, saved: Saved) -> Analyst:
     return Analyst.load(saved.files, lambda scheme: LstmReader(network_of(config, scheme), *given))
 
 
-METHOD = AspectMethod(LstmConfig, train, load, check=check)
+METHOD = Method(LstmConfig, train, load, check=check)

@@ -12,9 +12,9 @@ from jaxsent import engine
 from jaxsent.data.batching import Rows
 from jaxsent.data.tokenizers import Tokenizer
 from jaxsent.encoders.lanes import Sequences
+from jaxsent.encoders.tokens import LEAST_CAPACITIES
 from jaxsent.methods.aspect.lstm.network import AspectLstm, Batch, Output
 from jaxsent.methods.aspect.reader import (
-    LEAST_CAPACITIES,
     Detection,
     Query,
     Verdict,

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 from jaxtyping import Int
 
+from jaxsent.data import english
 from jaxsent.data.text import Corpus
 from jaxsent.encoders.han import Documents
-from jaxsent.errors import UserError
 from jaxsent.methods.domain.hatn.reader import Attention
 
 OPEN_CLASSES = ("JJ", "RB", "VB")
@@ -21,16 +21,8 @@ Ranking = list[list[tuple[str, int]]]
 
 def load_tagger(key: str) -> Tagger:
     """`key` is the setting that asked for it."""
-    try:
-        import spacy
-
-        nlp = spacy.load("en_core_web_sm", enable=["tok2vec", "tagger"])
-    except (ImportError, OSError):
-        raise UserError(
-            f"{key} needs spaCy and its English model. Install jaxsent's spacy extra and "
-            f"run `python -m spacy download en_core_web_sm`, or set {key}=false."
-        ) from None
-    return lambda words: [token.tag_ for token in nlp(spacy.tokens.Doc(nlp.vocab, words))]
+    nlp = english.pipeline("tagger", key, f"set {key}=false")
+    return lambda words: [token.tag_ for token in nlp(english.document(nlp, words))]
 
 
 def ballots(

@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxsent.config import Config, RewriteDataConfig
 from jaxsent.data.dataset import TrainingData
-from jaxsent.methods.base import Saved, Training
+from jaxsent.methods.base import Method, Saved, Training
 from jaxsent.methods.rewrite import rewriter
 from jaxsent.methods.rewrite.judge import Judge
 
@@ -69,4 +69,4 @@ def load(config: AntonymsConfig, saved: Saved) -> rewriter.Rewriter:
     return of(Judge(saved))
 
 
-METHOD = rewriter.RewriteMethod(AntonymsConfig, train, load)
+METHOD = Method(AntonymsConfig, train, load, binary_only=True)

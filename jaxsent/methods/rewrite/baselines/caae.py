@@ -12,23 +12,23 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from jaxsent.config import Config, RewriteDataConfig, setting
 from jaxsent.data.dataset import TrainingData
 from jaxsent.data.rewriting.words import START
-from jaxsent.methods.base import Saved, Training
+from jaxsent.methods.base import Method, Saved, Training
 from jaxsent.methods.rewrite.baselines import gru
 from jaxsent.methods.rewrite.batches import Batch, WordsConfig
 from jaxsent.methods.rewrite.descent import DescentConfig, Params
 from jaxsent.methods.rewrite.layers import (
     Network,
     by_class,
-    dense,
     mean_over_rows,
     pooled_windows,
     teacher_forcing,
     word_losses,
 )
-from jaxsent.methods.rewrite.rewriter import RewriteMethod, Rewriter
+from jaxsent.methods.rewrite.rewriter import Rewriter
 from jaxsent.methods.supervised import Terms
 from jaxsent.nn.decoding import greedy
 from jaxsent.nn.noise import dropout
+from jaxsent.nn.products import dense
 from jaxsent.nn.segments import take
 
 _WIDTHS, _SHUFFLE, _TEMPERATURE = (1, 2, 3, 4, 5), 3, 0.1
@@ -137,10 +137,13 @@ class Caae:
             )
 
         def free(carry: tuple[Array, Array], step_key: PRNGKeyArray) -> tuple[Any, Array]:
-            state = gru.step(generator, *carry)
-            rows = jax.vmap(jax.random.fold_in, (None, 0))(step_key, batch.identity)
+            # Without the real sentences' dropout, a discriminator could tell these by its absence.
+            input_key, output_key, word_key = jax.random.split(step_key, 3)
+            state = gru.step(generator, carry[0], drop(input_key, carry[1][None])[0])
+            rows = jax.vmap(jax.random.fold_in, (None, 0))(word_key, batch.identity)
             noise = jax.vmap(lambda row: jax.random.gumbel(row, bias.shape))(rows)
-            mix = nn.softmax((dense(state, output, dtype) + bias + noise) / _TEMPERATURE)
+            logits = dense(drop(output_key, state[None])[0], output, dtype) + bias
+            mix = nn.softmax((logits + noise) / _TEMPERATURE)
             return (state, dense(mix, table[: len(bias)], dtype)), state
 
         x = drop(keys[1], take(table, shuffled(keys[0], batch.ids, batch.identity)))
@@ -203,4 +206,4 @@ def load(config: CaaeConfig, saved: Saved) -> Rewriter:
     return gru.load(build, config, saved)
 
 
-METHOD = RewriteMethod(CaaeConfig, train, load)
+METHOD = Method(CaaeConfig, train, load, binary_only=True)

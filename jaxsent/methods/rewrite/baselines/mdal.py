@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from jaxsent.config import Config, RewriteDataConfig, setting
 from jaxsent.data.dataset import TrainingData
-from jaxsent.methods.base import Saved, Training
+from jaxsent.methods.base import Method, Saved, Training
 from jaxsent.methods.rewrite.baselines import gru
 from jaxsent.methods.rewrite.batches import Batch, WordsConfig
 from jaxsent.methods.rewrite.descent import DescentConfig, Params
@@ -19,14 +19,14 @@ from jaxsent.methods.rewrite.layers import (
     Network,
     by_class,
     class_terms,
-    dense,
     mean_over_rows,
     teacher_forcing,
     word_losses,
 )
-from jaxsent.methods.rewrite.rewriter import RewriteMethod, Rewriter
+from jaxsent.methods.rewrite.rewriter import Rewriter
 from jaxsent.methods.supervised import Terms
 from jaxsent.nn.decoding import greedy
+from jaxsent.nn.products import dense
 from jaxsent.nn.segments import take
 
 # Both auxiliary losses have weight 1, and are averaged over the two classes.
@@ -176,4 +176,4 @@ def load(config: MdalConfig, saved: Saved) -> Rewriter:
     return gru.load(build, config, saved)
 
 
-METHOD = RewriteMethod(MdalConfig, train, load)
+METHOD = Method(MdalConfig, train, load, binary_only=True)

@@ -15,7 +15,7 @@ from jaxsent.config import Config, RewriteDataConfig, setting
 from jaxsent.data.dataset import TrainingData
 from jaxsent.data.rewriting.words import Vocabulary
 from jaxsent.errors import MismatchError
-from jaxsent.methods.base import Saved, Training
+from jaxsent.methods.base import Method, Saved, Training
 from jaxsent.methods.rewrite import descent, rewriter
 from jaxsent.methods.rewrite.batches import Sentences, WordsConfig, prepare
 from jaxsent.methods.rewrite.cycled.networks import Classifier, Emotionalizer, Neutralizer
@@ -197,4 +197,4 @@ def load(config: CycledConfig, saved: Saved) -> rewriter.Rewriter:
     )
 
 
-METHOD = rewriter.RewriteMethod(CycledConfig, train, load, check=check)
+METHOD = Method(CycledConfig, train, load, check=check, binary_only=True)

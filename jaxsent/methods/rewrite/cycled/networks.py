@@ -8,9 +8,10 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxsent.encoders.recurrent import uniform
-from jaxsent.methods.rewrite.layers import Network, by_class, dense, teacher_forcing, word_losses
+from jaxsent.methods.rewrite.layers import Network, by_class, teacher_forcing, word_losses
 from jaxsent.nn.decoding import greedy
 from jaxsent.nn.lstm import State, cell, lstm
+from jaxsent.nn.products import dense
 from jaxsent.nn.segments import take
 
 
@@ -31,14 +32,14 @@ class Recurrent(Network):
         return self.param(name, initial, shape)
 
     def _lstm(
-        self, name: str, limit: float = 0.02, copies: tuple[int, ...] = ()
+        self, name: str, limit: float = 0.02, copies: tuple[int, ...] = (), forget_bias: float = 1
     ) -> dict[str, Array]:
         initial, gates = uniform(limit if self.published else self.dim**-0.5), 4 * self.dim
         forget = jnp.broadcast_to(jnp.arange(gates) // self.dim == 1, (*copies, gates))
         return {
             "input": self.param(f"{name}_input", initial, (*copies, self.width, gates)),
             "recurrent": self.param(f"{name}_recurrent", initial, (*copies, self.dim, gates)),
-            "bias": self.param(f"{name}_bias", lambda _: forget.astype(float)),
+            "bias": self.param(f"{name}_bias", lambda _: forget_bias * forget.astype(float)),
         }
 
     def _read(self, layer: Any, projected: Array, real: Array, reverse: bool = False) -> Array:
@@ -62,7 +63,10 @@ def _last(states: Float[Array, "length rows dim"], real: Array) -> Float[Array, 
 
 class Classifier(Recurrent):
     def setup(self) -> None:
-        self.table, self.layer = self._table(), self._lstm("lstm")
+        # An LSTM that remembers has seen the whole sentence by its end, and draws attention there.
+        # One that starts out forgetting draws it to the emotional words themselves.
+        self.layer = self._lstm("lstm", forget_bias=1 if self.published else -5)
+        self.table = self._table()
         self.by_word, self.by_last = (self._matrix(n, self.dim, self.dim) for n in ("word", "last"))
         self.shift = self.param("shift", nn.initializers.zeros, (self.dim,))
         self.score, self.output = (

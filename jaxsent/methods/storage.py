@@ -13,7 +13,7 @@ from jaxsent.config.loading import Values
 from jaxsent.data.examples import Label
 from jaxsent.errors import UserError
 from jaxsent.files import atomic, write_json
-from jaxsent.methods import Saved
+from jaxsent.methods.base import Saved
 
 FORMAT = 1
 MANIFEST, WEIGHTS = "model.json", "weights.safetensors"
@@ -66,6 +66,18 @@ def _manifest(folder: Path) -> dict[str, Any]:
     except (ValueError, KeyError, TypeError):
         raise _damaged(folder, f"{MANIFEST} is cut off or altered") from None
     raise UserError(f"{folder} has model format {manifest['format']}. Upgrade jaxsent to open it.")
+
+
+def find(folder: str | Path) -> Path:
+    """The model's own folder, given that or the run folder that holds it."""
+    folder = Path(folder).expanduser()
+    for place in (folder, folder / "model"):
+        if (place / MANIFEST).is_file():
+            return place
+    raise UserError(
+        f"There is no model in {folder}: {MANIFEST} is missing. "
+        "Give the folder of a finished run, or one written by Model.save."
+    )
 
 
 def read(folder: Path) -> Stored:

@@ -1,0 +1,114 @@
+"""The paragraph autoencoders in PyTorch, with one layer in each stack, on cuDNN or oneDNN."""
+
+import functools
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torch.nn.utils import rnn
+
+from benchmarks.peers.supervised import Supervised
+from jaxsent.data.text import ranks, spans, starts
+
+
+def attend(
+    top: Tensor, keys: Tensor, memory: Tensor, absent: Tensor, kernel: Tensor, score: Tensor
+) -> Tensor:
+    scores = torch.tanh(keys + (top @ kernel)[:, None]) @ score
+    return (scores.masked_fill(absent, -torch.inf).softmax(1)[..., None] * memory).sum(1)
+
+
+def entropy(tops: Tensor, output: Tensor, bias: Tensor, targets: Tensor) -> Tensor:
+    return functional.cross_entropy(torch.addmm(bias, tops, output), targets, reduction="sum")
+
+
+@functools.cache
+def _compiled() -> tuple[Any, Any]:
+    """`torch.compile` does not enter `nn.LSTM`, so it takes the parts around it."""
+    return torch.compile(attend, dynamic=True), torch.compile(entropy, dynamic=True)
+
+
+def _padded(values: np.ndarray, lengths: np.ndarray, reverse: bool) -> np.ndarray:
+    grid, place = np.zeros((len(lengths), lengths.max()), np.int64), ranks(lengths)
+    place = (lengths - 1).repeat(lengths) - place if reverse else place
+    grid[np.arange(len(lengths)).repeat(lengths), place] = values
+    return grid
+
+
+class Peer(Supervised):
+    """The decoder takes a sentence at a time, of the rows that have one, padded to the longest.
+
+    Only real tokens meet the output layer. With `packed`, the encoders take a `PackedSequence`.
+    """
+
+    def __init__(
+        self,
+        task: Any,
+        stage: Any,
+        seed: int,
+        weights: Any,
+        device: str,
+        *,
+        compiled: bool,
+        packed: bool,
+    ) -> None:
+        (config, self.tokens), self.packed = task, packed
+        super().__init__(config, stage, seed, weights, device)
+        self.kind = config.model.kind
+        names = [name.removesuffix("_0_input") for name in self.params if name.endswith("_0_input")]
+        self.stacks = {name: self.lstm(f"{name}_0_") for name in names}
+        self.attend, self.entropy = _compiled() if compiled else (attend, entropy)
+        self.autocast = stage.program.network.encoder.dtype == "bfloat16"
+        self.ready()
+
+    def read(self, name: str, x: Tensor, lengths: np.ndarray, whole: bool) -> tuple[Tensor, ...]:
+        """Every h, the last h, and with `whole` the last c, which only packing can give."""
+        if not (self.packed or whole):
+            states = self.stacks[name](x)[0]
+            return states, states[torch.arange(len(x)), self.tensor(lengths - 1)]
+        states, last = self.stacks[name](
+            rnn.pack_padded_sequence(x, torch.from_numpy(lengths), True, False)
+        )
+        return rnn.pad_packed_sequence(states, True)[0], last[0][0], last[1][0]
+
+    def loss(self, index: np.ndarray) -> Tensor:
+        tokens, p, flat = self.tokens, self.params, self.kind == "standard"
+        counts = tokens.paragraph_bounds[index + 1] - tokens.paragraph_bounds[index]
+        order = np.argsort(-counts, kind="stable")
+        counts, sentences = counts[order], spans(tokens.paragraph_bounds, index[order])
+        lengths = tokens.sentence_bounds[sentences + 1] - tokens.sentence_bounds[sentences]
+        ids = tokens.ids[spans(tokens.sentence_bounds, sentences)]
+        vectors, word = self.vectors(ids, 0)
+
+        def embedded(word: np.ndarray, lengths: np.ndarray, reverse: bool) -> Tensor:
+            return functional.embedding(self.tensor(_padded(word, lengths, reverse)), vectors)
+
+        _, *state = self.read("encoder.words", embedded(word, lengths, True), lengths, flat)
+        if not flat:
+            x = state[0][self.tensor(_padded(np.arange(len(lengths)), counts, True))]
+            memory, *state = self.read("encoder.sentences", x, counts, True)
+        if self.kind == "attention":
+            by_key, by_query = p["decoder.attention"].chunk(2)
+            keys, absent = memory @ by_key, self.tensor(np.arange(counts[0]) >= counts[:, None])
+        tops, targets, bounds = [], [], starts(lengths)
+        for number in range(counts[0]):
+            own = starts(counts)[:-1][counts > number] + number
+            places, sizes = spans(bounds, own), lengths[own]
+            x = embedded(word[places], sizes, False)
+            x = x * (torch.rand(*x.shape[:2], 1, device=self.device) >= self.train.word_dropout)
+            states = self.stacks["decoder.words"](x, [part[None] for part in state])[0]
+            before = torch.cat([state[0][:, None], states], 1).flatten(0, 1)
+            slots = (np.arange(len(own)) * (sizes.max() + 1)).repeat(sizes) + ranks(sizes)
+            tops.append(before.index_select(0, self.tensor(slots)))
+            targets.append(ids[places])
+            if left := int((counts > number + 1).sum()):
+                x = states[torch.arange(left), self.tensor(sizes[:left] - 1)]
+                state = [part[:left] for part in state]
+                if self.kind == "attention":
+                    given = keys[:left], memory[:left], absent[:left], by_query, p["decoder.score"]
+                    x = torch.cat([x, self.attend(state[0], *given)], 1)
+                state = [*torch.lstm_cell(x, state, *self.stacks["decoder.sentences"].parameters())]
+        wanted = self.tensor(np.concatenate(targets).astype(np.int64))
+        return self.entropy(torch.cat(tops), p["output"], p["bias"], wanted) / len(index)

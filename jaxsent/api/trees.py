@@ -1,0 +1,29 @@
+"""A classifier that also reads files of trees."""
+
+from pathlib import Path
+from typing import Any
+
+from jaxsent.api.classifying import ClassifierModel
+from jaxsent.data import examples, tables
+from jaxsent.data.tables.table import Columns
+from jaxsent.data.trees import dataset, files
+
+
+class TreeModel(ClassifierModel):
+    def evaluate_file(
+        self, path: str | Path, text: Columns = None, label: str | None = None
+    ) -> dict[str, Any]:
+        found = files.read(path)
+        return self._evaluate(found) if found else super().evaluate_file(path, text, label)
+
+    def _evaluate(self, gold: examples.Examples) -> dict[str, Any]:
+        binary = self.config.data.binary  # type: ignore[attr-defined]
+        return super()._evaluate(dataset.binary(gold) if binary else gold)
+
+    def _texts(self, path: str | Path, text: Columns) -> tuple[tables.Table, list[str]]:
+        """A file of trees is a table of each one's line, words and label."""
+        if not (found := files.read(path)):
+            return super()._texts(path, text)
+        lines = found.lines or []
+        rows = [[*row] for row in zip(lines, found.texts, found.labels, strict=True)]
+        return tables.Table(found.name, ["line", "text", "label"], rows, lines), found.texts

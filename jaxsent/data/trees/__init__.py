@@ -1,0 +1,1 @@
+"""Parse trees: from files, from a parser, and as a run's splits."""
