@@ -7,8 +7,10 @@ train:
   min_steps: 200
   evaluations: 16
   patience: 8
-  learning_rate: 0.002
-  embedding_rate: 0.05
+  optimizer: adagrad_sgd
+  learning_rate: 0.05
+  embedding_rate: 0.1
+  l2: 0.00005 # Half of the published 1e-4, which multiplies half the squared norm.
   dropout: 0.5
-  vector_dropout: 0.3
+  vector_dropout: 0.25
   word_dropout: 0.02

@@ -13,7 +13,7 @@ train:
   learning_rate: 0.05
   embedding_rate: 0.1
   batch_size: 25
-  l2: 0.00005 # Half of the published 1e-4, which multiplies half the squared norm.
+  l2: 0.00005
   averaging: 0
   dropout: 0.5
   vector_dropout: 0
