@@ -27,7 +27,7 @@ from benchmarks.cases import CASES, PEERS, Run
 from jaxsent.api.job import environment
 from jaxsent.config import loading
 from jaxsent.engine.grouping import stacks
-from jaxsent.engine.stack import Stack, chunk_steps, take_run
+from jaxsent.engine.stack import Stack, chunk_steps
 from jaxsent.engine.tracker import Tracker
 from jaxsent.errors import UserError
 from jaxsent.files import write_json
@@ -48,7 +48,7 @@ def _start(runs: list[Run]) -> list[tuple[list[int], Stack]]:
 
 
 def _weights(stack: Stack) -> Any:
-    return jax.device_get(take_run(stack.weights(), 0))
+    return jax.device_get(stack.take(stack.weights(), 0))
 
 
 def _named(weights: Any) -> dict[str, np.ndarray]:

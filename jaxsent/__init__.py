@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 from jaxsent.errors import DivergedError, UserError
 
 if TYPE_CHECKING:
-    from jaxsent.api import Model, fit, load, sweep
+    from jaxsent.api import Model, connect, fit, load, sweep
 
-__all__ = ["DivergedError", "Model", "UserError", "fit", "load", "sweep"]
+__all__ = ["DivergedError", "Model", "UserError", "connect", "fit", "load", "sweep"]
 __version__ = "0.2.0"
 
 

@@ -60,12 +60,14 @@ def mirror(monkeypatch):
 
 def pytest_addoption(parser):
     parser.addoption("--online", action="store_true", help="Also run tests that download.")
+    parser.addoption("--pods", action="store_true", help="Also run the long drills for pods.")
 
 
 def pytest_collection_modifyitems(config, items):
     for item in items:
-        if "online" in item.keywords and not config.getoption("--online"):
-            item.add_marker(pytest.mark.skip(reason="needs --online"))
+        for mark in ("online", "pods"):
+            if item.get_closest_marker(mark) and not config.getoption(f"--{mark}"):
+                item.add_marker(pytest.mark.skip(reason=f"needs --{mark}"))
 
 
 @pytest.fixture

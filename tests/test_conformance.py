@@ -6,7 +6,6 @@ A method joins by having a shipped config of its name. Each of its stages is che
 
 import dataclasses
 import functools
-import inspect
 
 import jax
 import numpy as np
@@ -14,81 +13,21 @@ import pytest
 from jax.sharding import AbstractMesh
 
 from jaxsent import api, engine, methods
-from jaxsent.api import tasks
-from jaxsent.config import loading
 from jaxsent.engine import feeding
 from jaxsent.engine.devices import make_mesh
 from jaxsent.engine.stack import Stack, compile_program
+from tests.conforming import CONFIGS, OTHER, STEPS, start, write_data
 from tests.helpers import (
-    SAMPLE,
     assert_close,
     assert_identical,
-    write_opposed,
-    write_paragraphs,
-    write_sentences,
-    write_trees,
 )
-
-STEPS = 20
-SMALL = {
-    "model.vectors": None,
-    "model.dim": 8,
-    "model.filters": 8,
-    "model.hidden": 8,
-    "model.width": 8,
-    "model.category_layers": [8],
-    "model.polarity_layers": [8],
-    "model.tagger_dim": 8,
-    "model.label_dim": 4,
-    "cycled_rl.classifier_epochs": 0,
-    "cycled_rl.neutralizer_epochs": 0,
-    "cycled_rl.cycle_epochs": 0,
-    "features.terms": 300,
-    "cnn_aux.min_uses": 2,
-    "train.batch_size": 5,  # Two shards do not divide it, nor its halves.
-    "train.epochs": 0,
-    "train.min_steps": STEPS,
-    "train.evaluations": 4,
-    "train.patience": 4,
-    "engine.checkpoint_seconds": 0,
-    "hatn.min_votes": 1,
-    "hatn.tag_filter": False,
-}
-# A second run for the same stack, with its own seed, rate and vocabulary.
-OTHER = {"seed": 1, "train.learning_rate": 0.003, "model.min_count": 3, "features.terms": 200}
-CONFIGS = [
-    name
-    for name in methods.METHODS.entries()
-    if name in loading.shipped() and inspect.isgeneratorfunction(methods.get(name).train)
-    if name != "antonyms"  # Its one stage is the judge, which every rewriter has.
-] + ["hatn_paper"]  # It has an optimiser of its own.
 
 pytestmark = pytest.mark.parametrize("name", CONFIGS)
 
 
-DATA = {tasks.CLASSIFICATION: SAMPLE}
-OWN = {"autoencoder": {"train.dropout": 0.1}}
-
-
 @pytest.fixture(autouse=True, scope="module")
 def other_data(tmp_path_factory, tree_run):
-    folder = tmp_path_factory.mktemp("files")
-    DATA[tasks.TREES] = {"data.train": write_trees(folder / "a.txt")}
-    DATA[tasks.AUTOENCODING] = {"data.train": write_paragraphs(folder / "a.csv")}
-    OWN["encode_classify"] = {"model.encoder": tree_run.folder}
-    sentences = write_sentences(tmp_path_factory.mktemp("csv") / "a.csv")
-    DATA[tasks.REWRITING] = {"data.train": sentences, "model.max_vocabulary": 16}
-    DATA[tasks.ASPECTS] = {
-        "data.train": write_opposed(tmp_path_factory.mktemp("xml") / "a.xml", 60)
-    }
-
-
-def start(name, changes=(), folder=None):
-    known, task = loading.to_values(api.resolve(name)), tasks.of(api.resolve(name))
-    keys = DATA[task] | SMALL | OWN.get(name, {}) | dict(changes)
-    config = api.resolve(name, {k: v for k, v in keys.items() if k in known})
-    generator = methods.get(config.method).train(config, task.load(config.data).training)
-    return engine.Run(generator, config.seed, folder), config
+    write_data(tmp_path_factory.mktemp("files"), tree_run.folder)
 
 
 def watched(run, see, replies=None):

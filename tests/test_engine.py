@@ -1,6 +1,7 @@
 """The engine, driven by a method that is nothing but a least-squares fit."""
 
 import dataclasses
+import resource
 from dataclasses import dataclass
 
 import jax
@@ -14,6 +15,7 @@ from jaxsent import engine
 from jaxsent.config import EngineConfig, TrainConfig
 from jaxsent.data.batching import Ragged, Stream
 from jaxsent.engine import feeding
+from jaxsent.engine.checkpoints import Checkpoints
 from jaxsent.engine.devices import make_mesh
 from jaxsent.engine.grouping import stacks
 from jaxsent.engine.stack import Stack, chunk_steps
@@ -126,13 +128,53 @@ def test_a_finished_stage_is_not_trained_again(tmp_path):
     assert_identical([r.weights for r in again.value], [r.weights for r in first.value])
 
 
-def test_a_damaged_checkpoint_is_named(tmp_path):
+def test_a_damaged_checkpoint_gives_way_to_the_one_before_or_is_named(tmp_path):
     trained(stage(), folder=tmp_path)
-    for path in (tmp_path / "checkpoints" / "1-fit" / "12" / "best").rglob("*"):
-        if path.is_file():
-            path.write_bytes(b"")
+
+    def damage(pattern):
+        for path in (tmp_path / "checkpoints" / "1-fit").glob(f"{pattern}/best/**/*"):
+            if path.is_file():
+                path.write_bytes(b"")
+
+    damage("12")
+    again = trained(stage(), folder=tmp_path)
+    assert_identical(again.value[0].weights, trained(stage()).value[0].weights)
+    damage("*")
     with pytest.raises(UserError, match=r"1-fit/12 is damaged"):
         trained(stage(), folder=tmp_path)
+
+
+def test_a_full_disk_loses_no_earlier_checkpoint(tmp_path):
+    saver, limits = Checkpoints(tmp_path), resource.getrlimit(resource.RLIMIT_FSIZE)
+    arrays = {"state": {"w": np.random.default_rng(0).random(100_000)}}
+    saver.save(1, arrays, {"step": 1})
+    saver.close()
+    resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, limits[1]))
+    try:
+        (saver := Checkpoints(tmp_path)).save(2, arrays, {"step": 2})
+        with pytest.raises(OSError, match="Could not save a checkpoint"):
+            saver.close()
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert Checkpoints(tmp_path).record() == {"step": 1}
+
+
+@pytest.mark.parametrize(
+    "options", [{"parallel": "pmap"}, {"shard_state": True}, {"accumulate": 2}]
+)
+def test_each_way_of_running_gives_the_plain_result_and_resumes(options, tmp_path):
+    def runs(**settings):
+        return [run(stage(**settings), seed=seed, folder=tmp_path / str(seed)) for seed in range(2)]
+
+    config = dataclasses.replace(EAGER, stack=2, **options)
+    for found in (runs(break_at=7), runs()):
+        engine.train(found, config, devices=jax.local_devices()[:4])
+    assert_close(found[1].stages[0]["history"], trained(stage(), seed=1).stages[0]["history"])
+
+
+def test_the_profiler_writes_a_trace(tmp_path):
+    trained(stage(), config=EngineConfig(profile=str(tmp_path)))
+    assert len(list(tmp_path.rglob("*.xplane.pb"))) == 1
 
 
 def test_events_hold_the_curves(tmp_path):

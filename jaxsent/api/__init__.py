@@ -7,11 +7,13 @@ from jaxsent.api.sweep_plan import plan
 from jaxsent.api.sweeping import sweep
 from jaxsent.api.tasks import load
 from jaxsent.api.training import fit, resolve
+from jaxsent.engine.hosts import connect
 
 __all__ = [
     "AspectModel",
     "Model",
     "RewritingModel",
+    "connect",
     "fit",
     "load",
     "plan",

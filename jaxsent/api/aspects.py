@@ -145,7 +145,7 @@ class AspectModel(Model):
             raise UserError("Give --aspects for every row, or a column of them, but not both.")
         given = bool(aspect or category) or not (self._loaded.finds or aspects)
         scheme = self._loaded.scheme
-        if semeval_xml.named(path):
+        if not isinstance(path, tables.Table) and semeval_xml.named(path):
             return requests.of_xml(scheme, path, given, aspects, summary)
         table, columns = self._read(path, text=text, label=None, aspect=aspect, category=category)
         texts = examples.from_table(table, columns["text"], labelled=False)

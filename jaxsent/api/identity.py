@@ -16,7 +16,8 @@ from jaxsent.methods import Method
 
 _MATHEMATICS = ("jaxsent.methods", "jaxsent.encoders", "jaxsent.nn")
 # These change how a run is carried out, or where its data lie, and not what it computes.
-_INCIDENTAL = {"engine.chunk", "engine.stack", "engine.checkpoint_seconds"}
+_INCIDENTAL = {"engine.chunk", "engine.stack", "engine.checkpoint_seconds", "engine.profile"}
+_INCIDENTAL |= {"engine.parallel", "engine.shard_state", "engine.accumulate"}
 _INCIDENTAL |= {"data.train", "data.dev", "data.test", "data.unlabelled"}
 
 
@@ -26,7 +27,7 @@ def identify(config: Config, method: Method, dataset: Dataset) -> dict[str, Any]
         if key in settings:
             path = path / "model" if (path / "model").is_dir() else path  # That of a run.
             files = sorted(filter(Path.is_file, path.iterdir())) if path.is_dir() else [path]
-            digests = [_file_digest(file, _stamp(file)) for file in files]
+            digests = [*map(file_digest, files)]
             settings[key] = f"sha256:{digest(digests)}"
     data = {f"the {part} data": value for part, value in dataset.summary["sha256"].items()}
     if not method.seeded:
@@ -52,6 +53,10 @@ def _find(name: str) -> ModuleSpec | None:
 def _stamp(path: Path) -> tuple[int, ...]:
     status = path.stat()
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def file_digest(path: Path) -> str:
+    return _file_digest(path, _stamp(path))
 
 
 @functools.cache

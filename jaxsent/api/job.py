@@ -20,6 +20,7 @@ from jaxsent.api import identity, run_folder, tasks
 from jaxsent.api.model import Model
 from jaxsent.config import Config, loading
 from jaxsent.data.dataset import Dataset
+from jaxsent.engine import hosts
 from jaxsent.errors import UserError
 from jaxsent.files import write_json
 from jaxsent.methods import storage
@@ -28,7 +29,11 @@ log = logging.getLogger(__name__)
 
 
 def finished(folder: Path) -> dict[str, Any] | None:
-    """The metrics of the run in `folder`, if it has ended."""
+    """The metrics of the run in `folder`, if it has ended. Every process must ask."""
+    return hosts.share(lambda: _metrics(folder))
+
+
+def _metrics(folder: Path) -> dict[str, Any] | None:
     if not ((folder / report.METRICS).is_file() and (folder / "model").is_dir()):
         return None
     try:
@@ -45,6 +50,13 @@ class Job:
                 f"The method {config.method} takes two classes, and the data have {len(classes)}: "
                 f"{', '.join(map(str, classes[:10]))}. Merge or remove some, or use hatn."
             )
+        if getattr(data.training, "streamed", None) and not self.method.streams:
+            raise UserError(
+                f"The method {config.method} needs all of its rows in memory. Raise "
+                "data.in_memory, or use hatn or acan, which stream them."
+            )
+        if jax.process_count() > 1:
+            hosts.check_same("its settings, data or code", [self.id, repr(config.engine)])
 
     @functools.cached_property
     def identity(self) -> dict[str, Any]:
@@ -55,7 +67,8 @@ class Job:
         return identity.digest(self.identity)[:8]
 
     def claim(self, folder: Path) -> AbstractContextManager[None]:
-        return run_folder.claim(folder, self.identity, loading.to_yaml(self.config))
+        config = loading.to_yaml(self.config)
+        return hosts.leading(lambda: run_folder.claim(folder, self.identity, config))
 
     def start(self, folder: Path | None) -> engine.Run:
         """A run for the engine. As it ends it fills `folder`, and its value is the `Model`."""
@@ -92,7 +105,19 @@ class Job:
         names = {key: path.name for key, path in loading.local_paths(config)}
         portable = loading.to_values(config) | names
         model = tasks.model_of(storage.Stored(portable, data.training.classes, trained.saved))
-        model.metrics = {
+        model.metrics = hosts.share(lambda: self._record(model, trained, stages, started, folder))
+        return model
+
+    def _record(
+        self,
+        model: Model,
+        trained: methods.Trained,
+        stages: list[Any],
+        started: float,
+        folder: Path | None,
+    ) -> dict[str, Any]:
+        config, data = self.config, self.data
+        metrics = {
             "dev": model.score(data.training.dev),
             **({"test": model.score(data.test)} if data.test else {}),
             "method": {"name": config.method, "highlights": trained.highlights, **trained.summary},
@@ -107,9 +132,10 @@ class Job:
             shutil.rmtree(folder / "model", ignore_errors=True)
             model.save(folder / "model")
             write_json(folder / report.SECTIONS, trained.sections(data.test))
-            report.write([folder], metrics=model.metrics)
-            write_json(folder / report.METRICS, model.metrics)
-        return model
+            report.write([folder], metrics=metrics)
+            write_json(folder / report.METRICS, metrics)
+            engine.prune(folder)
+        return metrics
 
 
 def environment() -> dict[str, Any]:
@@ -120,6 +146,7 @@ def environment() -> dict[str, Any]:
         "hardware": {
             "device": jax.devices()[0].device_kind,
             "devices": jax.device_count(),
+            "processes": jax.process_count(),
             "machine": platform.machine(),
             "cpu_cores": os.cpu_count(),
         },

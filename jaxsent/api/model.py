@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxsent import methods
+from jaxsent.api import identity, remote
 from jaxsent.config import loading
 from jaxsent.data import examples, tables
 from jaxsent.data.tables.table import Columns, as_names
@@ -27,7 +28,7 @@ class Model:
         self.config = loading.build(method.config, stored.config)
         self.labels = stored.labels
         self.metrics: dict[str, Any] = {}
-        self.folder: Path | None = None
+        self.folder: Any = None
         self._stored = stored
         self._loaded: Any = method.load(self.config, stored.saved)
 
@@ -82,17 +83,28 @@ class Model:
 
     def save(self, folder: str | Path) -> None:
         """Write a self-contained model into a new or empty folder."""
+        if remote.is_remote(folder):
+            raise UserError(
+                "save takes a local folder. To keep a model in a bucket, give fit out=."
+            )
         storage.write(Path(folder).expanduser(), self._stored)
 
     def _texts(self, path: str | Path, text: Columns) -> tuple[tables.Table, list[str]]:
         table, columns = self._read(path, text=text, label=None)
         return table, examples.from_table(table, columns["text"], labelled=False).texts
 
-    def _read(self, path: str | Path, **asked: Any) -> tuple[tables.Table, dict[str, Any]]:
+    def digest(self) -> str:
+        """Equal for models with the same settings and weights."""
+        return identity.digest(storage.contents(self._stored)[0])
+
+    def read(self, path: str | Path, text: Columns = None) -> tables.Table:
+        """A file's rows. `predict_file` and `embed_file` take any of them in the file's place."""
+        return self._read(path, text=text, label=None)[0]
+
+    def _read(self, path: Any, **asked: Any) -> tuple[tables.Table, dict[str, Any]]:
         """A table and its columns: those asked for, or else those of training, if it has them."""
         trained = {role: getattr(self.config.data, role) for role in asked}
-        table = tables.read(
-            path, [n for role in asked for n in as_names(asked[role] or trained[role])]
-        )
+        names = [n for role in asked for n in as_names(asked[role] or trained[role])]
+        table = path if isinstance(path, tables.Table) else tables.read(path, names)
         usable = {role: names if table.has(names) else None for role, names in trained.items()}
         return table, {role: asked[role] or usable[role] for role in asked}

@@ -2,17 +2,71 @@
 
 import json
 import shutil
+import time
+import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import filelock
+import jax
 
+from jaxsent.api import remote
+from jaxsent.engine import hosts
 from jaxsent.errors import UserError
 from jaxsent.files import write_json, write_text
 
 _IDENTITY, _CONFIG, _LOCK = "run.json", "config.yaml", ".lock"
+_SHARING_SECONDS = 3
+
+
+def check_shared(place: Any) -> None:
+    """Refuse a folder that some host cannot see. Another host may lead when the run resumes."""
+    if jax.process_count() == 1:
+        return
+    folder = remote.path(place)
+    new = (
+        [] if remote.is_remote(place) else [p for p in (folder, *folder.parents) if not p.exists()]
+    )
+
+    def mark() -> str:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / (name := f"{_LOCK}.{uuid.uuid4().hex}")).write_text("")
+        return name
+
+    def seen() -> bool:
+        # A network file system may take a moment.
+        deadline = time.monotonic() + _SHARING_SECONDS
+        while not token.exists() and time.monotonic() < deadline:
+            time.sleep(0.1)
+        return token.exists()
+
+    def tidy() -> None:
+        token.unlink()
+        with suppress(OSError):
+            for made in new:
+                made.rmdir()
+
+    token = folder / hosts.share(mark)
+    found = hosts.gather(seen())
+    hosts.share(tidy)
+    if not all(found):
+        raise UserError(
+            f"Process {found.index(False)} cannot see what process 0 writes in {place}. Give --out "
+            "a place that all hosts share, such as a network disk or a gs:// bucket."
+        )
+
+
+@contextmanager
+def working(place: Any) -> Iterator[Path]:
+    """The local folder that stands for `place`. Only the first process may write in it."""
+    check_shared(place)
+    if not remote.is_remote(place):
+        yield remote.path(place)
+        return
+    with hosts.leading(lambda: remote.mirrored(place)) as local:
+        yield Path(hosts.share(lambda: str(local)))
 
 
 def _check_usable(folder: Path) -> None:

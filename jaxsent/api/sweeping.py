@@ -1,6 +1,7 @@
 """Training the runs of a sweep, and writing its tables."""
 
 import contextlib
+import functools
 import itertools
 import json
 import logging
@@ -11,11 +12,12 @@ from typing import Any, NamedTuple
 import jax
 
 from jaxsent import engine
-from jaxsent.api import tasks
+from jaxsent.api import remote, run_folder, tasks
 from jaxsent.api.job import Job, finished
 from jaxsent.api.sweep_plan import Cell, plan
 from jaxsent.config import loading
 from jaxsent.data import dataset, tables
+from jaxsent.engine import hosts
 from jaxsent.errors import UserError
 from jaxsent.files import atomic, write_json, write_text
 from jaxsent.metrics import comparison
@@ -63,16 +65,17 @@ def sweep(
         compare=compare,
         metric=metric,
     )
-    folder = Path(out).expanduser()
     engine.use_compilation_cache()
-    with _claim(folder, Path(config).stem):
+    name = Path(config).stem
+    with run_folder.working(out) as folder, hosts.leading(lambda: _claim(folder, name)):
         places: list[Path] = []
         for wave in _waves(cells, folder, places):
             _train(wave, progress)
             log.info("%d of %d runs have ended.", len(places), len(cells))
         keys = list(dict.fromkeys(key for cell in cells for key in cell.grid))
         rows = [_row(cell, place, keys) for cell, place in zip(cells, places, strict=True)]
-        return Sweep(rows, _tabulate(rows, cells[0].metrics, folder), folder)
+        table = hosts.share(lambda: _tabulate(rows, cells[0].metrics, folder))
+        return Sweep(rows, table, remote.path(out))
 
 
 @contextlib.contextmanager
@@ -105,17 +108,20 @@ def _waves(cells: list[Cell], folder: Path, places: list[Path]) -> Iterator[dict
     on_cpu = jax.devices()[0].platform == "cpu"
     size = max(_WAVE_ON_A_CPU if on_cpu else _WAVE_ON_AN_ACCELERATOR, jax.device_count())
     # A run is known by its identity, since a wider grid would give it another name.
-    known = {path.name.rpartition("-")[2]: path for path in folder.iterdir() if path.is_dir()}
+    held = hosts.share(lambda: [path.name for path in folder.iterdir() if path.is_dir()])
+    known = {name.rpartition("-")[2]: folder / name for name in held}
     loaded: dict[str, dataset.Dataset] = {}
     wave: dict[Path, Job] = {}
     for number, cell in enumerate(cells):
         if cell.pair != cells[number - 1].pair:
             loaded.clear()
         if (source := repr(cell.config.data)) not in loaded:
-            loaded[source] = tasks.of(cell.config).load(cell.config.data)
+            loaded[source] = hosts.locally(
+                functools.partial(tasks.of(cell.config).load, cell.config.data)
+            )
         job = Job(cell.config, loaded[source])
         places.append(place := known.setdefault(job.id, folder / f"{cell.name}-{job.id}"))
-        if not (finished(place) or (place / _FAILURE).is_file()):
+        if not (finished(place) or hosts.share((place / _FAILURE).is_file)):
             wave[place] = job
         if len(wave) >= max(size, cell.config.engine.stack or 0):
             yield wave
@@ -133,7 +139,7 @@ def _train(wave: dict[Path, Job], progress: bool) -> None:
             runs = {place: job.start(place) for place, job in jobs.items() if not finished(place)}
             engine.train(list(runs.values()), settings, progress=progress)
             for place, run in runs.items():
-                if run.error:
+                if run.error and hosts.leads():
                     log.warning("%s: %s", place.name, run.error)
                     write_text(place / _FAILURE, f"{run.error}\n")
 

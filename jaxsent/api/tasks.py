@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxsent import engine, methods
+from jaxsent.api import remote
 from jaxsent.api.aspects import AspectModel
 from jaxsent.api.autoencoding import AutoencoderModel
 from jaxsent.api.classifying import ClassifierModel
@@ -21,7 +22,7 @@ from jaxsent.config import (
     RewriteDataConfig,
     TreeDataConfig,
 )
-from jaxsent.data import builtin, dataset, examples, paragraphs
+from jaxsent.data import builtin, dataset, examples, paragraphs, prepared
 from jaxsent.data.aspects import dataset as aspect_dataset
 from jaxsent.data.aspects import rows
 from jaxsent.data.rewriting import dataset as rewrite_dataset
@@ -56,6 +57,10 @@ def _texts(name: str, texts: Any, labels: Any, aspects: Any) -> examples.Example
 
 def _domains(data: DataConfig) -> str:
     replaced = data.replaced_domains
+    if not data.train and prepared.named(data.name):
+        return "→".join([str(data.name), *filter(None, [prepared.target_of(data)])])
+    if prepared.named(data.target) and not replaced:
+        return f"{data.source}→{data.target}"
     if data.name and not replaced:
         source = builtin.locate(data.name, data.source, "data.source")
         if source == builtin.locate(data.name, data.target, "data.target"):
@@ -151,6 +156,7 @@ def model_of(stored: storage.Stored) -> Model:
 
 def load(folder: str | Path) -> Model:
     """Open a saved model, given its folder or the run folder that holds it."""
-    stored = storage.read(storage.find(folder))
+    with remote.model_folder(folder) as local:
+        stored = storage.read(storage.find(local))
     engine.use_compilation_cache()
     return model_of(stored)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxsent import engine, methods
-from jaxsent.api import tasks
+from jaxsent.api import remote, run_folder, tasks
 from jaxsent.api.job import Job, finished
 from jaxsent.api.model import Model
 from jaxsent.config import Config, loading
@@ -67,8 +67,9 @@ def fit(
     `{"seed": 1, "model.vectors": None}`. Each split is a list of texts, or the path of a file.
     An aspect config also takes each listed text's aspect: a name, or a (start, end) pair.
 
-    With `out`, the run is kept in that folder, and repeating the call resumes it. "{id}" in the
-    folder's name stands for the run's identity. Without `out`, no run is written.
+    With `out`, the run is kept in that folder, which may be a gs:// one, and repeating the call
+    resumes it. "{id}" in the folder's name stands for the run's identity. Without `out`, no run is
+    written.
     """
     values, listed = dict(overrides or {}), {}
     task = tasks.of(method_of(read(config) | values).config())
@@ -95,20 +96,20 @@ def fit(
             listed[name] = texts, own_labels, own_aspects
     settings = resolve(config, values)
     given = {name: task.from_lists(name, *parts) for name, parts in listed.items()}
-    job = Job(settings, task.load(settings.data, given))
+    job = Job(settings, engine.hosts.locally(lambda: task.load(settings.data, given)))
     engine.use_compilation_cache()
     if out is None:
         return _train(job, None, progress)
 
-    folder = Path(str(out).replace("{id}", job.id)).expanduser()
-    with job.claim(folder):
+    place = remote.path(str(out).replace("{id}", job.id))
+    with run_folder.working(place) as folder, job.claim(folder):
         if metrics := finished(folder):
-            log.info("%s holds this run, already finished.", folder)
-            model = tasks.load(folder)
+            log.info("%s holds this run, already finished.", place)
+            model = tasks.load(place)
             model.metrics = metrics
         else:
             model = _train(job, folder, progress)
-    model.folder = folder
+    model.folder = place
     return model
 
 

@@ -22,7 +22,7 @@ class TreeModel(ClassifierModel):
 
     def _texts(self, path: str | Path, text: Columns) -> tuple[tables.Table, list[str]]:
         """A file of trees is a table of each one's line, words and label."""
-        if not (found := files.read(path)):
+        if isinstance(path, tables.Table) or not (found := files.read(path)):
             return super()._texts(path, text)
         lines = found.lines or []
         rows = [[*row] for row in zip(lines, found.texts, found.labels, strict=True)]

@@ -12,7 +12,7 @@ import typer
 from typer import Argument, Option
 
 from jaxsent import __version__
-from jaxsent.cli import printing
+from jaxsent.cli import hosts, printing
 from jaxsent.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-ModelFolder = Annotated[Path, Argument(metavar="RUN", help="A run folder, or a saved model.")]
+ModelFolder = Annotated[str, Argument(metavar="RUN", help="A run folder, or a saved model.")]
 TableFile = Annotated[
     Path, Argument(metavar="FILE", help="A CSV, TSV, JSON Lines, SemEval XML or tree file.")
 ]
@@ -66,7 +66,11 @@ def train(
             metavar="[CONFIG] [KEY=VALUE]...", help="A config's name or a YAML file, then keys."
         ),
     ] = None,
-    out: Annotated[Path | None, Option(help="The run folder. [default: runs/CONFIG-ID]")] = None,
+    out: Annotated[str | None, Option(help="The run folder. [default: runs/CONFIG-ID]")] = None,
+    distributed: hosts.Distributed = False,
+    coordinator: hosts.Coordinator = None,
+    processes: hosts.Processes = None,
+    process_id: hosts.ProcessId = None,
 ) -> None:
     """Train a model. Repeating a command resumes it.
 
@@ -80,9 +84,9 @@ def train(
     named = bool(arguments) and ("=" not in arguments[0] or Path(arguments[0]).is_file())
     overrides = loading.parse(arguments[named:])
     config = arguments[0] if named else "hatn" if "data.train" in overrides else "sample"
-    out = out or Path("runs", f"{Path(config).stem}-{{id}}")
-    model = api.fit(config, overrides=overrides, out=out)
-    print(printing.run(model.metrics, model.folder or out, first_run=config == "sample"))
+    with hosts.joined(distributed, coordinator, processes, process_id):
+        model = api.fit(config, overrides=overrides, out=out or f"runs/{Path(config).stem}-{{id}}")
+        print(printing.run(model.metrics, model.folder, first_run=config == "sample"))
 
 
 def _commas(text: str | None) -> list[str] | None:
@@ -96,7 +100,7 @@ def sweep(
         list[str] | None,
         Argument(metavar="[KEY=A,B,C]...", help="Keys with one value, or several for a grid."),
     ] = None,
-    out: Annotated[Path | None, Option(help="The sweep folder. [default: runs/CONFIG]")] = None,
+    out: Annotated[str | None, Option(help="The sweep folder. [default: runs/CONFIG]")] = None,
     pairs: Annotated[
         str | None, Option(metavar="A:B,C:D", help="Source and target domains, or 'all'.")
     ] = None,
@@ -110,6 +114,10 @@ def sweep(
         str | None, Option(metavar="NAMES", help="The table's scores. [default: accuracy]")
     ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="List the runs, and train none.")] = False,
+    distributed: hosts.Distributed = False,
+    coordinator: hosts.Coordinator = None,
+    processes: hosts.Processes = None,
+    process_id: hosts.ProcessId = None,
 ) -> None:
     """Train a grid of runs and print their table. Repeating a command trains only what is new."""
     from jaxsent import api
@@ -126,9 +134,10 @@ def sweep(
     }
     if dry_run:
         return print(printing.plan(api.plan(config, **options)))
-    done = api.sweep(config, out=out or Path("runs", Path(config).stem), **options)
-    print(done.table, end="")
-    log.info("Wrote results.csv, table.md, table.tex and plot.svg in %s.", done.folder)
+    with hosts.joined(distributed, coordinator, processes, process_id):
+        done = api.sweep(config, out=out or Path("runs", Path(config).stem), **options)
+        print(done.table, end="")
+        log.info("Wrote results.csv, table.md, table.tex and plot.svg in %s.", done.folder)
 
 
 def _options(method: Any, **options: Any) -> dict[str, Any]:
@@ -147,7 +156,9 @@ def _options(method: Any, **options: Any) -> dict[str, Any]:
 @app.command()
 def predict(
     run: ModelFolder,
-    file: TableFile,
+    files: Annotated[
+        list[Path], Argument(metavar="FILE...", help="A file, or several tables or a glob of them.")
+    ],
     out: Annotated[
         Path | None, Option(help="A .csv, .tsv, .jsonl or .xml file. [default: stdout]")
     ] = None,
@@ -165,6 +176,10 @@ def predict(
     embed: Annotated[
         bool, Option("--embed", help="Give each text's vector, in place of a prediction.")
     ] = False,
+    distributed: hosts.Distributed = False,
+    coordinator: hosts.Coordinator = None,
+    processes: hosts.Processes = None,
+    process_id: hosts.ProcessId = None,
 ) -> None:
     """Add a predicted label, probabilities and a note to every row of a file.
 
@@ -172,20 +187,35 @@ def predict(
     each text's rewrite, and an autoencoder its reconstruction.
     """
     from jaxsent import api
+    from jaxsent.api import bulk
+
+    with hosts.joined(distributed, coordinator, processes, process_id) as count:
+        model, found = api.load(run), bulk.expand(files, out)
+        options = _options(
+            model.embed_file if embed else model.predict_file,
+            aspect=aspect,
+            category=category,
+            aspects=_commas(aspects),
+            summary=summary,
+            to=to,
+            beam=beam,
+        )
+        if count == len(found) == 1:
+            return _predict_one(model, found[0], out, text, embed, options)
+        if out is None:
+            raise UserError("With several files or hosts, give --out a file for the rows.")
+        rows = bulk.predict(model, found, out, text, embed=embed, **options)
+        log.info("Wrote %s rows to %s.", f"{rows:,}", out)
+
+
+def _predict_one(
+    model: Any, file: Path, out: Path | None, text: Any, embed: bool, options: dict[str, Any]
+) -> None:
+    from jaxsent import api
     from jaxsent.data import tables
     from jaxsent.files import atomic
 
-    model = api.load(run)
     run_on = model.embed_file if embed else model.predict_file
-    options = _options(
-        run_on,
-        aspect=aspect,
-        category=category,
-        aspects=_commas(aspects),
-        summary=summary,
-        to=to,
-        beam=beam,
-    )
     if out:
         tables.check_destination(out, file, (".xml",) * isinstance(model, api.AspectModel))
     if out and out.suffix.lower() == ".xml" and isinstance(model, api.AspectModel):
@@ -205,7 +235,7 @@ def predict(
 @app.command()
 def evaluate(
     run: Annotated[
-        Path, Argument(metavar="RUN", help="A run folder, a saved model, or predicted SemEval XML.")
+        str, Argument(metavar="RUN", help="A run folder, a saved model, or predicted SemEval XML.")
     ],
     file: TableFile,
     text: TextColumns = None,
@@ -222,7 +252,7 @@ def evaluate(
     """Score a model, or another system's XML, against a file's labels."""
     from jaxsent import api
 
-    if run.suffix.lower() == ".xml" and not run.is_dir():
+    if run.lower().endswith(".xml") and not Path(run).is_dir():
         scores = api.score_xml(run, file)
     else:
         model = api.load(run)

@@ -32,7 +32,7 @@ def setting(
 
 @dataclass(frozen=True)
 class DataConfig:
-    name: str | None = setting(None, "A built-in data set: amazon5, blitzer or sample.")
+    name: str | None = setting(None, "A data set: amazon5, blitzer, sample or tfds:NAME.")
     source: str | None = setting(None, "Its labelled domain.")
     target: str | None = setting(None, "The domain to adapt to and test on.")
     train: str | None = setting(None, "Your labelled file. It replaces the data set.", path=True)
@@ -52,6 +52,10 @@ class DataConfig:
     test_fold: bool = setting(False, "Test on that fold of the test rows, not on them all.")
     in_domain: bool = setting(False, "The ceiling: test on that fold, and train on the other four.")
     drop_overlap: bool = setting(True, "Drop training rows that are also in dev or test.")
+
+    in_memory: int = setting(
+        50_000, "A tfds: split with more rows is streamed, and this many are its sample.", least=10
+    )
 
     @property
     def replaced_domains(self) -> tuple[str, ...]:
@@ -160,9 +164,15 @@ class EngineConfig:
     stack: int | None = setting(
         None, "The most runs in one program; null is one on a CPU, else what fits.", least=1
     )
-    checkpoint_seconds: float = setting(
-        30.0, "Save at an evaluation if the last checkpoint is this old.", least=0
+    checkpoint_seconds: float = setting(30.0, "Save when the last checkpoint is this old.", least=0)
+    parallel: Literal["jit", "pmap"] = setting(
+        "jit", "A mesh that splits runs and batches, or pmap, which gives each run a device."
     )
+    shard_state: bool = setting(False, "Split weights and optimiser state over a run's devices.")
+    accumulate: int = setting(
+        1, "Each device takes its rows in this many parts, to save memory.", least=1, below=1025
+    )
+    profile: str | None = setting(None, "A folder for a profiler trace of one chunk a stage.")
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The splits of a run, from a built-in data set, the user's files or Python lists."""
 
+import dataclasses
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ import numpy as np
 from jaxtyping import Int
 
 from jaxsent.config import DataConfig
-from jaxsent.data import builtin, labels, splits
+from jaxsent.data import builtin, labels, prepared, splits
 from jaxsent.data.downloads import DownloadError
 from jaxsent.data.examples import Examples, Label, from_file, from_lists
 from jaxsent.errors import UserError
@@ -39,6 +40,8 @@ class TrainingData:
     """For the published settings that build their vocabulary from these too."""
     source: str
     target: str
+    streamed: Mapping[str, prepared.Rows] = dataclasses.field(default_factory=dict)
+    """The whole of "train" or "unlabelled", where the texts above are only a sample of it."""
 
 
 @dataclass(frozen=True)
@@ -58,12 +61,20 @@ def load(config: DataConfig, given: Mapping[str, Examples] | None = None) -> Dat
     names = {part: f"your {part} texts" for part in parts}
     for part in ("train", "dev", "test", "unlabelled"):
         path = getattr(config, part)
-        if path and part not in parts and not (part == "unlabelled" and transductive):
+        elsewhere = part == "unlabelled" and (transductive or prepared.named(path))
+        if path and part not in parts and not elsewhere:
             parts[part] = from_file(path, config.text, config.label, labelled=part != "unlabelled")
             names[part] = Path(path).name
     source_pool: list[str] = []
+    streamed = prepared.add(config, parts, names)
+    if streamed and config.fold is not None:
+        raise UserError(
+            "A streamed data set has no folds. Set data.fold=null, or raise data.in_memory."
+        )
     if "train" not in parts:
         source_pool = _add_builtin(config, parts, transductive)
+    elif names["train"] == config.name and not parts.keys() & {"unlabelled", "test"}:
+        _add_target(config, parts, names, transductive)
     source = names.get("train", config.source)
     target = names.get("unlabelled", names.get("test", None if "train" in names else config.target))
 
@@ -132,6 +143,12 @@ def load(config: DataConfig, given: Mapping[str, Examples] | None = None) -> Dat
         "overlap": {**overlap, "dropped": config.drop_overlap},
         "sha256": {part: examples.digest() for part, examples in used.items()},
     }
+    for part, rows in streamed.items():
+        summary["rows"][part.replace("unl", "target_unl")] = len(rows)  # type: ignore[index]
+        summary["sha256"][f"streamed {part}"] = f"{len(rows)} rows"  # type: ignore[index]
+    if "train" in streamed and config.drop_overlap:
+        barred = set(map(splits.canonical, dev.texts + used["test"].texts))
+        streamed["train"] = dataclasses.replace(streamed["train"], barred=barred)
     training = TrainingData(
         classes=classes,
         train=encoded(train),
@@ -141,8 +158,20 @@ def load(config: DataConfig, given: Mapping[str, Examples] | None = None) -> Dat
         test_texts=used["test"].texts,
         source=source or "source",
         target=target or "target",
+        streamed=streamed,
     )
     return Dataset(training, encoded(test) if test else None, summary)
+
+
+def _add_target(
+    config: DataConfig, parts: dict[str, Examples], names: dict[str, str], transductive: bool
+) -> None:
+    """A built-in target, such as blitzer/kitchen, for a source from TFDS."""
+    if (name := prepared.target_of(config)) and not prepared.named(name):
+        target = builtin.domain("", name, "data.target")
+        parts["test"], names["test"] = target.labelled(), name
+        if target.unlabelled and not transductive:
+            parts["unlabelled"] = from_lists("target", target.unlabelled())
 
 
 def _add_builtin(config: DataConfig, parts: dict[str, Examples], transductive: bool) -> list[str]:

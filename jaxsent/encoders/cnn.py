@@ -5,6 +5,7 @@ The search for each filter's best window needs no gradient, so the backward pass
 windows that won.
 """
 
+import functools
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -61,6 +62,8 @@ class Windows(Tokens):
     """
 
     def __init__(self, config: CnnConfig, tokenizer: Tokenizer, corpus: Corpus) -> None:
+        self.again = functools.partial(Windows, config, tokenizer)
+        """Reads another corpus in the same way."""
         self.config, wanted = config, np.ones(len(corpus.tokens), bool)
         if config.skip_stop_words:
             from jaxsent.data.stop_words import STOP_WORDS

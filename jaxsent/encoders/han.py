@@ -4,6 +4,7 @@ A batch holds real words only, in one flat array, and each distinct word is proj
 `(E[x] + P)W = (E[distinct]W)[inverse] + PW`.
 """
 
+import functools
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -58,6 +59,8 @@ class Documents(Tokens):
     """A corpus cut to the model's limits and tokenised, ready to collate."""
 
     def __init__(self, config: DocumentsConfig, tokenizer: Tokenizer, corpus: Corpus) -> None:
+        self.again = functools.partial(Documents, config, tokenizer)
+        """Reads another corpus in the same way."""
         self.grid = config.max_sentences, config.max_words
         text = corpus.text_of_token()
         position = ranks(np.diff(corpus.sentence_starts))

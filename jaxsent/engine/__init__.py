@@ -1,5 +1,7 @@
 """Trains stages. It owns devices, loops and checkpoints, and knows no method."""
 
+from jaxsent.engine import hosts
+from jaxsent.engine.checkpoints import prune
 from jaxsent.engine.devices import compute_dtype, use_compilation_cache
 from jaxsent.engine.driver import Run, train
 from jaxsent.engine.inference import map_batches, map_rows
@@ -13,8 +15,10 @@ __all__ = [
     "Schedule",
     "Stage",
     "compute_dtype",
+    "hosts",
     "map_batches",
     "map_rows",
+    "prune",
     "train",
     "use_compilation_cache",
 ]

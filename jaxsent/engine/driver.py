@@ -1,9 +1,10 @@
 """Advances runs stage by stage, stacking those that can share a program."""
 
 import contextlib
+import itertools
 import logging
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,10 @@ from typing import Any
 import jax
 
 from jaxsent.config import EngineConfig
+from jaxsent.engine import hosts, stopping
 from jaxsent.engine.grouping import stacks
 from jaxsent.engine.progress import Bar
-from jaxsent.engine.stack import Stack, chunk_steps, take_run
+from jaxsent.engine.stack import Stack, chunk_steps
 from jaxsent.engine.stage import Result, Stage
 from jaxsent.engine.tracker import Tracker
 from jaxsent.errors import DivergedError
@@ -43,23 +45,34 @@ def train(
     devices: Sequence[jax.Device] | None = None,
     progress: bool = False,
 ) -> None:
-    """Take every run to its end, or to an `error` that leaves the others unharmed."""
+    """Take every run to its end, or to an `error` that leaves the others unharmed.
+
+    On SIGTERM or Ctrl-C, runs that have a folder are saved before the signal takes effect.
+    """
     devices = devices or jax.devices()
     replies: dict[Run, Any] = dict.fromkeys(runs)
     while replies:
         trackers: dict[Run, Tracker] = {}
-        with contextlib.ExitStack() as cleanup:
-            for run, reply in replies.items():
-                try:
-                    stage = run.generator.send(reply)
-                except StopIteration as stop:
-                    run.value = stop.value
-                    continue
+        stages = {}
+        for run, reply in replies.items():
+            try:
+                stages[run] = run.generator.send(reply)
+            except StopIteration as stop:
+                run.value = stop.value
+        # Hosts whose own work between stages came out differently would otherwise hang.
+        hosts.check_same("the rows of a stage", [_outline(stage) for stage in stages.values()])
+        request = stopping.Request(any(run.folder for run in stages))
+        with request, contextlib.ExitStack() as cleanup:
+            for run, stage in stages.items():
                 trackers[run] = Tracker(stage, run.seed, len(run.stages) + 1, run.folder)
                 cleanup.callback(trackers[run].close)
             for members, stack in stacks(list(trackers.values()), config, devices):
-                _train_stack(members, stack, config, progress)
+                if _train_stack(members, stack, config, progress and hosts.leads(), request):
+                    break
                 del stack  # Free its device memory before the next is made.
+        if number := max(hosts.gather(request.signal)):
+            log.info("Stopped, with everything saved. Repeat the command to go on.")
+            stopping.leave(number)
         replies = {}
         for run, tracker in trackers.items():
             run.error = tracker.error
@@ -68,9 +81,18 @@ def train(
                 replies[run] = tracker.result()
 
 
+def _outline(stage: Stage) -> list[Any]:
+    return [stage.name, stage.schedule.steps, [stream.size for stream in stage.streams.values()]]
+
+
 def _train_stack(
-    trackers: list[Tracker], stack: Stack, config: EngineConfig, progress: bool
-) -> None:
+    trackers: list[Tracker],
+    stack: Stack,
+    config: EngineConfig,
+    progress: bool,
+    request: stopping.Request,
+) -> bool:
+    """Says whether any host asked to stop."""
     stage, start = trackers[0].stage, trackers[0].record.step
     if start == 0:
         stack.initialise()
@@ -78,41 +100,74 @@ def _train_stack(
         shapes = stack.shapes()
         states = [tracker.load(shapes) for tracker in trackers]
         if trackers[0].record.done:
-            return log.info("%s: already trained.", stage.name)
+            log.info("%s: already trained.", stage.name)
+            return False
         log.info("%s: resuming from step %d.", stage.name, start)
         stack.restore(states)
     for tracker in trackers:
-        tracker.record.capacities = stack.capacities
+        tracker.record.capacities, tracker.record.shards = stack.capacities, stack.shards
 
     schedule, clock = stage.schedule, time.monotonic()
     chunks = chunk_steps(start, schedule.steps, schedule.eval_every, config.chunk)
     with Bar(stage, start, len(trackers), progress) as bar:
-        for steps, metrics in stack.advance(chunks):
+        for steps, metrics in _profiled(stack.advance(chunks), config.profile):
             seconds, clock = time.monotonic() - clock, time.monotonic()
-            for run, tracker in enumerate(trackers):
-                if tracker.active:
-                    own = {name: values[run] for name, values in metrics.items()}
-                    tracker.observe(steps, own, seconds)
+            active = {run: tracker for run, tracker in enumerate(trackers) if tracker.active}
+            for run, tracker in active.items():
+                tracker.observe(steps, {name: own[run] for name, own in metrics.items()}, seconds)
             if steps.stop % schedule.eval_every == 0 or steps.stop == schedule.steps:
-                _evaluate(trackers, stack, steps.stop, config.checkpoint_seconds)
+                _evaluate(active, stack)
+            due = any(own.checkpoint_due(config.checkpoint_seconds) for own in active.values())
+            stop, due = map(any, zip(*hosts.gather([request.signal, due]), strict=True))
+            _save(
+                {r: t for r, t in active.items() if t.saves and (stop or due or t.record.done)},
+                stack,
+            )
             history = trackers[0].record.history
             # A stopped run stays in the stack, unread, until the last one stops.
             done = not any(tracker.active for tracker in trackers)
             bar.update(steps.stop, history[-1]["dev"] if history else {}, done)
-            if done:
+            if done or stop:
                 break
     for tracker in trackers:
         tracker.best = jax.device_get(tracker.best)
+    return stop
 
 
-def _evaluate(trackers: list[Tracker], stack: Stack, step: int, checkpoint_seconds: float) -> None:
-    weights, finite = stack.weights(), stack.finite()
-    for run, tracker in enumerate(trackers):
-        if not tracker.active:
-            continue
-        if not finite[run]:
-            tracker.fail(f"the weights stopped being finite by step {step}")
-            continue
-        tracker.evaluate(step, take_run(weights, run))
-        if tracker.checkpoint_due(checkpoint_seconds):
-            tracker.save(take_run(stack.state, run))
+def _profiled(chunks: Iterator[Any], folder: str | None) -> Iterator[Any]:
+    """Trace the second chunk, since the first compiles."""
+    yield next(chunks)
+    if folder:
+        with jax.profiler.trace(Path(folder).expanduser()):
+            second = list(itertools.islice(chunks, 1))
+        yield from second
+    yield from chunks
+
+
+def _sound(trackers: dict[int, Tracker], stack: Stack) -> dict[int, Tracker]:
+    """Those that have not failed, after failing any whose state is not finite."""
+    finite = stack.finite() if trackers else ()
+    for run, tracker in trackers.items():
+        if tracker.error is None and not finite[run]:
+            tracker.fail(f"the weights stopped being finite by step {tracker.record.step}")
+    return {run: tracker for run, tracker in trackers.items() if tracker.error is None}
+
+
+def _evaluate(trackers: dict[int, Tracker], stack: Stack) -> None:
+    """Hosts take the runs in turn, so each score is computed once and is the same everywhere."""
+    trackers, every, count = _sound(trackers, stack), stack.weights(), jax.process_count()
+    weights = {run: stack.take(every, run) for run in trackers}
+    own = [
+        (
+            run,
+            {name: float(value) for name, value in trackers[run].stage.score(weights[run]).items()},
+        )
+        for run in list(trackers)[jax.process_index() :: count]
+    ]
+    for run, scores in itertools.chain(*hosts.gather(own)):
+        trackers[run].evaluate(weights[run], scores)
+
+
+def _save(trackers: dict[int, Tracker], stack: Stack) -> None:
+    for run, tracker in _sound(trackers, stack).items():
+        tracker.save(None if tracker.record.done else stack.take(stack.state, run))

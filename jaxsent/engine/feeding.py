@@ -12,15 +12,15 @@ from jaxsent.engine.stage import Stage
 Capacities = dict[str, int]
 
 
-def collate(stage: Stage, seed: int, step: int, shards: int) -> list[Any]:
-    """One step's batch, as a pytree for each shard."""
+def collate(stage: Stage, seed: int, step: int, shards: int, own: range | None = None) -> list[Any]:
+    """One step's batch, as a pytree for each shard, or for each of `own`."""
     dealt = {
         name: deal(stream.draw(seed, name, step), stream.batch_size, shards)
         for name, stream in stage.streams.items()
     }
     return [
         stage.collate({name: rows[shard] for name, rows in dealt.items()})
-        for shard in range(shards)
+        for shard in own or range(shards)
     ]
 
 
@@ -36,7 +36,8 @@ def sizes(tree: Any) -> Capacities:
 
 def probe(stage: Stage, shards: int) -> Capacities:
     """Capacities that hold the stage's inputs and nearly all of its batches, whatever the seed."""
-    steps = range(min(stage.probed_steps, stage.schedule.steps))
+    # It is the number of shards seen that counts, and a pod has hundreds in a step.
+    steps = range(min(max(stage.probed_steps // shards, 2), stage.schedule.steps))
     needed = union([sizes(collate(stage, 0, step, shards)) for step in steps])
     needed = {axis: int(size * 1.02) for axis, size in needed.items()} | sizes(stage.inputs)
     return {axis: round_up(size, 16) for axis, size in needed.items()}

@@ -11,11 +11,32 @@ from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 from jaxtyping import Array, Int
 
-from jaxsent.engine import feeding
+from jaxsent.config import EngineConfig
+from jaxsent.engine import feeding, hosts
 from jaxsent.engine.stage import Metrics, Program, Stage
-from jaxsent.nn.mapping import map_leading
+from jaxsent.nn.mapping import map_leading, micro_batches
 
 _BY_RUN, _BY_RUN_AND_SHARD = P("runs"), P("runs", None, "data")
+
+
+class Plan(NamedTuple):
+    """The settings that change how a step is carried out, and not what it computes."""
+
+    parallel: str = "jit"
+    shard_state: bool = False
+    accumulate: int = 1
+
+    @classmethod
+    def of(cls, config: EngineConfig) -> "Plan":
+        return cls(config.parallel, config.shard_state, config.accumulate)
+
+
+def _split(shape: tuple[int, ...], mesh: Mesh, plan: Plan) -> P:
+    """Under `shard_state`, the longest axis of one run's array that the data axis divides."""
+    fitting = [axis for axis, size in enumerate(shape) if size % mesh.shape["data"] == 0]
+    if not (plan.shard_state and fitting):
+        return P()
+    return P(*[None] * max(fitting, key=shape.__getitem__), "data")
 
 
 class Compiled(NamedTuple):
@@ -28,7 +49,14 @@ class Compiled(NamedTuple):
 
 
 @functools.lru_cache(maxsize=32)
-def compile_program(program: Program, mesh: Mesh) -> Compiled:
+def compile_program(program: Program, mesh: Mesh, plan: Plan = Plan()) -> Compiled:  # noqa: B008
+    def placed(state: Any, *leading: str) -> Any:
+        def place(leaf: Array) -> Array:
+            spec = P(*leading, *_split(leaf.shape[len(leading) :], mesh, plan))
+            return jax.lax.with_sharding_constraint(leaf, NamedSharding(mesh, spec))
+
+        return jax.tree.map(place, state)
+
     def init(inputs: Any, key: Array) -> Any:
         return program.init(inputs, jax.random.fold_in(key, 0))
 
@@ -37,55 +65,108 @@ def compile_program(program: Program, mesh: Mesh) -> Compiled:
     ) -> tuple[Any, Metrics]:
         def step(state: Any, item: tuple[Any, Array]) -> tuple[Any, Metrics]:
             batch, number = item
-            return program.step(state, inputs, batch, jax.random.fold_in(key, number + 1))
+            with micro_batches(plan.accumulate):
+                state, metrics = program.step(
+                    state, inputs, batch, jax.random.fold_in(key, number + 1)
+                )
+            return placed(state) if plan.shard_state else state, metrics
 
         return jax.lax.scan(step, state, (batches, steps))
 
     def finite(state: Any) -> Array:
         return jnp.array([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(state)]).all()
 
-    def over_runs(function: Callable[..., Any], *specs: P, **options: Any) -> Any:
-        shardings = tuple(NamedSharding(mesh, spec) for spec in specs)
-        out = NamedSharding(mesh, _BY_RUN)
-        return jax.jit(map_leading(function), in_shardings=shardings, out_shardings=out, **options)
+    if plan.parallel == "pmap":
+        mapped = functools.partial(jax.pmap, axis_name="runs", devices=list(mesh.devices.flat))
+        return Compiled(
+            mapped(init), mapped(advance, donate_argnums=0), mapped(program.weights), mapped(finite)
+        )
 
-    runs = _BY_RUN
+    def advance_all(state: Any, *rest: Any) -> tuple[Any, Metrics]:
+        state, metrics = map_leading(advance)(placed(state, "runs"), *rest)
+        return placed(state, "runs"), metrics
+
+    runs, batches, whole = (NamedSharding(mesh, own) for own in (_BY_RUN, _BY_RUN_AND_SHARD, P()))
     return Compiled(
-        over_runs(init, runs, runs),
-        over_runs(advance, runs, runs, _BY_RUN_AND_SHARD, runs, runs, donate_argnums=0),
-        over_runs(program.weights, runs, runs),
-        over_runs(finite, runs),
+        jax.jit(lambda *given: placed(map_leading(init)(*given), "runs"), in_shardings=runs),
+        jax.jit(
+            advance_all,
+            in_shardings=(None, runs, batches, runs, runs),
+            out_shardings=(None, whole),
+            donate_argnums=0,
+        ),
+        jax.jit(map_leading(program.weights), out_shardings=runs),
+        jax.jit(map_leading(finite), out_shardings=whole),
     )
+
+
+@functools.lru_cache(maxsize=32)
+def _taker(mesh: Mesh) -> Callable[[Any, int], Any]:
+    def take(tree: Any, run: Array) -> Any:
+        return jax.tree.map(lambda leaf: leaf[run], tree)
+
+    return jax.jit(take, out_shardings=NamedSharding(mesh, P()))
 
 
 class Stack:
     """The device state of runs that share a program, capacities and step number."""
 
     def __init__(
-        self, runs: Sequence[tuple[Stage, int]], mesh: Mesh, capacities: feeding.Capacities
+        self,
+        runs: Sequence[tuple[Stage, int]],
+        mesh: Mesh,
+        capacities: feeding.Capacities,
+        plan: Plan = Plan(),  # noqa: B008
     ) -> None:
         """`runs` pairs each stage with its seed."""
-        self.mesh, self.capacities = mesh, capacities
-        self.compiled = compile_program(runs[0][0].program, mesh)
+        self.mesh, self.capacities, self.plan = mesh, capacities, plan
+        self.shards = mesh.shape["data"] * plan.accumulate
+        self.compiled = compile_program(runs[0][0].program, mesh, plan)
         # Copies of the last run fill the mesh, and are never read.
         self._spare = -len(runs) % mesh.shape["runs"]
         self.runs = self._fill(runs)
-        self.inputs = self._put([stage.inputs for stage, _ in self.runs])
-        self.keys = self._put([np.asarray(jax.random.PRNGKey(seed)) for _, seed in self.runs])
+        # The runs and shards that this process's devices hold lie within these.
+        rows, columns = np.nonzero(np.isin(mesh.device_ids, [own.id for own in mesh.local_devices]))
+        per_row = len(self.runs) // mesh.shape["runs"]
+        self._own_runs = range(rows.min() * per_row, (rows.max() + 1) * per_row)
+        self._own_shards = range(
+            columns.min() * plan.accumulate, (columns.max() + 1) * plan.accumulate
+        )
+        self.inputs = self._by_run([stage.inputs for stage, _ in self.runs])
+        self.keys = self._by_run([np.asarray(jax.random.PRNGKey(seed)) for _, seed in self.runs])
         self.state: Any = None
 
     def _fill(self, items: Sequence[Any]) -> list[Any]:
         return [*items, *[items[-1]] * self._spare]
 
-    def _put(self, trees: Sequence[Any]) -> Any:
-        stacked = feeding.stack(trees, (len(trees),), self.capacities)
-        return jax.device_put(stacked, NamedSharding(self.mesh, _BY_RUN))
+    def _put(self, own: np.ndarray, spec: P, shards: bool = False) -> Array:
+        """A global array, from this process's runs of it and, for a batch, its shards."""
+        shape, first = (
+            [len(self.runs), *own.shape[1:]],
+            [self._own_runs.start] + [0] * (own.ndim - 1),
+        )
+        if shards:
+            shape[2], first[2] = self.shards, self._own_shards.start
+
+        def part(index: Any) -> np.ndarray:
+            bounds = (cut.indices(size)[:2] for cut, size in zip(index, shape, strict=True))
+            return own[tuple(slice(a - n, b - n) for (a, b), n in zip(bounds, first, strict=True))]
+
+        return jax.make_array_from_callback(tuple(shape), NamedSharding(self.mesh, spec), part)
+
+    def _by_run(self, trees: Sequence[Any], plan: Plan = Plan()) -> Any:  # noqa: B008
+        own = feeding.stack(
+            [trees[run] for run in self._own_runs], (len(self._own_runs),), self.capacities
+        )
+        return jax.tree.map(
+            lambda leaf: self._put(leaf, P("runs", *_split(leaf.shape[1:], self.mesh, plan))), own
+        )
 
     def initialise(self) -> None:
         self.state = self.compiled.init(self.inputs, self.keys)
 
     def restore(self, states: Sequence[Any]) -> None:
-        self.state = self._put(self._fill(states))
+        self.state = self._by_run(self._fill(states), self.plan)
 
     def shapes(self) -> dict[str, Any]:
         """The shapes of one run's state and weights."""
@@ -94,26 +175,36 @@ class Stack:
         return jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape[1:], leaf.dtype), both)
 
     def batches(self, steps: range) -> Any:
-        """The batches of `steps` on the device, with axes [runs, steps, shards, ...]."""
-        shards = self.mesh.shape["data"]
+        """The batches of `steps` on the devices, with axes [runs, steps, shards, ...].
+
+        A process collates only what its own devices need.
+        """
         trees = [
             shard
-            for stage, seed in self.runs
+            for stage, seed in map(self.runs.__getitem__, self._own_runs)
             for step in steps
-            for shard in feeding.collate(stage, seed, step, shards)
+            for shard in feeding.collate(stage, seed, step, self.shards, self._own_shards)
         ]
-        capacities = feeding.fitting(self.capacities, feeding.sizes(trees))
-        stacked = feeding.stack(trees, (len(self.runs), len(steps), shards), capacities)
-        return jax.device_put(stacked, NamedSharding(self.mesh, _BY_RUN_AND_SHARD))
+        capacities = feeding.fitting(
+            self.capacities, feeding.union(hosts.gather(feeding.sizes(trees)))
+        )
+        own = feeding.stack(
+            trees, (len(self._own_runs), len(steps), len(self._own_shards)), capacities
+        )
+        return jax.tree.map(lambda leaf: self._put(leaf, _BY_RUN_AND_SHARD, shards=True), own)
 
-    def _numbers(self, steps: range) -> Int[np.ndarray, "runs steps"]:
-        return np.tile(np.array(steps, np.int32), (len(self.runs), 1))
+    def _numbers(self, steps: range) -> Int[Array, "runs steps"]:
+        return self._by_run([np.array(steps, np.int32)] * len(self.runs))
+
+    def lowered(self, steps: range) -> Any:
+        """The training of such a chunk, ready to compile."""
+        state = jax.eval_shape(self.compiled.init, self.inputs, self.keys)
+        given = state, self.inputs, self.batches(steps), self.keys, self._numbers(steps)
+        return self.compiled.advance.lower(*given)
 
     def memory(self, steps: range) -> int:
         """The device bytes that training in such chunks takes, by the compiler's account."""
-        state = jax.eval_shape(self.compiled.init, self.inputs, self.keys)
-        given = state, self.inputs, self.batches(steps), self.keys, self._numbers(steps)
-        used = self.compiled.advance.lower(*given).compile().memory_analysis()
+        used = self.lowered(steps).compile().memory_analysis()
         # The arguments count twice, to cover the next batches and the best weights.
         return 2 * used.argument_size_in_bytes + used.temp_size_in_bytes
 
@@ -135,15 +226,10 @@ class Stack:
     def finite(self) -> np.ndarray:
         return np.asarray(self.compiled.finite(self.state))
 
-
-@jax.jit
-def _index(tree: Any, run: Array) -> Any:
-    return jax.tree.map(lambda leaf: leaf[run], tree)
-
-
-def take_run(tree: Any, run: int) -> Any:
-    """A copy of one run's part of a stacked pytree, on a single device."""
-    return jax.device_put(_index(tree, run), jax.local_devices()[0])
+    def take(self, tree: Any, run: int) -> Any:
+        """A copy of one run's part of a stacked pytree, on one device of each process."""
+        whole = _taker(self.mesh)(tree, run)
+        return jax.tree.map(lambda leaf: leaf.addressable_data(0), whole)
 
 
 def chunk_steps(start: int, stop: int, eval_every: int, longest: int) -> list[range]:

@@ -10,6 +10,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxsent.engine import hosts
 from jaxsent.engine.checkpoints import Checkpoints
 from jaxsent.engine.feeding import Capacities
 from jaxsent.engine.stage import Result, Stage
@@ -28,6 +29,10 @@ class Record:
     """At each evaluation: the step, the mean training metrics since the last, and dev scores."""
     seconds: float = 0.0
     capacities: Capacities | None = None
+    shards: int = 1
+    """The number for which `capacities` were chosen."""
+    sums: dict[str, float] = field(default_factory=dict)
+    """Of the training metrics since the last evaluation."""
 
 
 class Tracker:
@@ -37,13 +42,14 @@ class Tracker:
         self.record, self.checkpoints = Record(), None
         self.best: Any = None
         self.error: DivergedError | None = None
-        self._metrics: list[dict[str, np.ndarray]] = []
-        self._saved_at = -math.inf
+        self._saved_at = time.monotonic()
         self._events: Any = None
         if folder is not None:
-            self.checkpoints = Checkpoints(folder / "checkpoints" / f"{number}-{stage.name}")
-            if self.checkpoints.step is not None:
-                self.record = Record(**self.checkpoints.record())
+            self.record = Record(**hosts.share(lambda: self._open(folder)) or {})
+
+    def _open(self, folder: Path) -> dict[str, Any] | None:
+        self.checkpoints = Checkpoints(folder / "checkpoints" / f"{self.number}-{self.stage.name}")
+        return self.checkpoints.record()
 
     @property
     def active(self) -> bool:
@@ -51,8 +57,10 @@ class Tracker:
 
     def observe(self, steps: range, metrics: dict[str, np.ndarray], seconds: float) -> None:
         """Take in one chunk's metrics, each with a value a step."""
-        self._metrics.append(metrics)
-        self.record.seconds += seconds
+        record = self.record
+        record.step, record.seconds = steps.stop, record.seconds + seconds
+        for name, values in metrics.items():
+            record.sums[name] = record.sums.get(name, 0.0) + float(values.sum(dtype=float))
         for offset, step in enumerate(steps):
             broken = [name for name, values in metrics.items() if not np.isfinite(values[offset])]
             if broken:
@@ -69,18 +77,13 @@ class Tracker:
             "Try a lower learning rate."
         )
 
-    def evaluate(self, step: int, weights: Any) -> None:
-        """Score `weights` on dev, keep them if they are the best, and decide whether to stop."""
-        scores = {name: float(value) for name, value in self.stage.score(weights).items()}
+    def evaluate(self, weights: Any, scores: dict[str, float]) -> None:
+        """Keep `weights` if their dev `scores` are the best, and decide whether to stop."""
+        record, schedule, step = self.record, self.stage.schedule, self.record.step
         if broken := [name for name, value in scores.items() if not math.isfinite(value)]:
             return self.fail(f"dev {' and '.join(broken)} stopped being finite by step {step}")
-        means = {
-            name: float(np.concatenate([chunk[name] for chunk in self._metrics]).mean(dtype=float))
-            for name in self._metrics[0]
-        }
-        self._metrics.clear()
-        record, schedule = self.record, self.stage.schedule
-        record.step = step
+        steps = step - (record.history[-1]["step"] if record.history else 0)
+        means, record.sums = {name: total / steps for name, total in record.sums.items()}, {}
         record.history.append({"step": step, "train": means, "dev": scores})
         if self.best is None or self._better(scores, record.history[record.best]["dev"]):
             self.best, record.best = weights, len(record.history) - 1
@@ -95,7 +98,7 @@ class Tracker:
         return scores[name] > best[name] if name == select else scores[name] < best[name]
 
     def _write_events(self, entry: dict[str, Any]) -> None:
-        if self._folder is None:
+        if self._folder is None or not hosts.leads():
             return
         if self._events is None:
             from tensorboardX import SummaryWriter
@@ -108,22 +111,34 @@ class Tracker:
                 self._events.add_scalar(f"{split}/{name}", value, entry["step"])
         self._events.flush()
 
+    @property
+    def saves(self) -> bool:
+        return self._folder is not None and self.error is None
+
     def checkpoint_due(self, interval: float) -> bool:
-        late = self.record.done or time.monotonic() - self._saved_at >= interval
-        return late and self.checkpoints is not None and self.error is None
+        """A stage's first evaluation is always saved."""
+        first = [entry["step"] for entry in self.record.history[:2]] == [self.record.step]
+        return first or time.monotonic() - self._saved_at >= interval
+
+    def _parts(self) -> list[str]:
+        """A finished stage needs its best weights only, and there are none before an evaluation."""
+        return ["best"] * bool(self.record.history) + ["state"] * (not self.record.done)
 
     def save(self, state: Any) -> None:
-        """Checkpoint. A finished stage needs its best weights only."""
-        assert self.checkpoints is not None
-        arrays = {"best": self.best} if self.record.done else {"best": self.best, "state": state}
-        self.checkpoints.save(self.record.step, arrays, dataclasses.asdict(self.record))
+        if self.checkpoints:
+            arrays = {name: self.best if name == "best" else state for name in self._parts()}
+            self.checkpoints.save(self.record.step, arrays, dataclasses.asdict(self.record))
         self._saved_at = time.monotonic()
 
     def load(self, shapes: dict[str, Any]) -> Any:
         """Restore the best weights, and return the state if the stage is unfinished."""
-        assert self.checkpoints is not None
-        self.best = self.checkpoints.arrays("best", shapes["best"])
-        return None if self.record.done else self.checkpoints.arrays("state", shapes["state"])
+        wanted, checkpoints = {name: shapes[name] for name in self._parts()}, self.checkpoints
+        found = hosts.share_arrays(
+            lambda: checkpoints and {n: checkpoints.arrays(n, own) for n, own in wanted.items()},
+            wanted,
+        )
+        self.best = found.get("best")
+        return found.get("state")
 
     def result(self) -> Result:
         entry = self.record.history[self.record.best]
@@ -139,6 +154,6 @@ class Tracker:
         }
 
     def close(self) -> None:
-        for resource in (self.checkpoints, self._events):
+        for resource in (self._events, self.checkpoints):
             if resource is not None:
                 resource.close()

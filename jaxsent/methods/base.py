@@ -50,6 +50,8 @@ class Method:
     load: Callable[[Any, Saved], Any]
     """Gives a `Classifier`, an `Analyst`, a `Rewriter` or a `Reconstructor`, as the task is."""
     binary_only: bool = False
+    streams: bool = False
+    """Whether it can train on `TrainingData.streamed`."""
     seeded: bool = True
     """False if the seed plays no part, so that a sweep's seeds share one run."""
     plugins: Callable[[Any], Sequence[Any]] = lambda config: ()

@@ -29,8 +29,8 @@ def _describe(array: np.ndarray) -> dict[str, Any]:
     return {"shape": list(array.shape), "crc32": zlib.crc32(array.reshape(-1).view(np.uint8).data)}
 
 
-def write(folder: Path, model: Stored) -> None:
-    """Write into a new or empty folder. One that holds this very model is left as it is."""
+def contents(model: Stored) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """Its manifest, and its tensors by name."""
     flat = traverse_util.flatten_dict(model.saved.weights, sep="/")
     tensors = {name: np.asarray(array, order="C") for name, array in flat.items()}
     manifest = {
@@ -40,6 +40,12 @@ def write(folder: Path, model: Stored) -> None:
         "tensors": {name: _describe(array) for name, array in tensors.items()},
         "files": {name: zlib.crc32(data) for name, data in model.saved.files.items()},
     }
+    return manifest, tensors
+
+
+def write(folder: Path, model: Stored) -> None:
+    """Write into a new or empty folder. One that holds this very model is left as it is."""
+    manifest, tensors = contents(model)
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         if not (folder / MANIFEST).is_file() or _manifest(folder) != manifest:
             raise UserError(f"{folder} already holds something else. Choose a new folder.")

@@ -17,7 +17,7 @@ from jaxsent.data.batching import Ragged, Rows, Stream
 from jaxsent.encoders.recurrent import Noise
 from jaxsent.nn import updates
 from jaxsent.nn.adagrad import Adagrad
-from jaxsent.nn.mapping import map_leading
+from jaxsent.nn.mapping import map_shards
 from jaxsent.nn.updates import Optimizer, SparseAdam, SparseSgd, Weights
 
 Terms = dict[str, tuple[Scalar, Scalar]]
@@ -101,7 +101,7 @@ class Supervised:
         def shard(embedded: Array, batch: Any) -> Terms:
             return self.network.apply({"params": params}, embedded, batch, noise, method="terms")
 
-        terms = jax.tree.map(jnp.sum, map_leading(shard)(embedded, batch))
+        terms = jax.tree.map(jnp.sum, map_shards(shard)(embedded, batch))
         means = {name: total / jnp.maximum(count, 1) for name, (total, count) in terms.items()}
         parts = [terms[n][0] if self.summed else means[n] for n in terms if n.endswith("loss")]
         if self.penalised:

@@ -4,6 +4,8 @@ import csv
 import io
 import json
 import re
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +26,7 @@ def check_destination(path: Path, source: Path, others: tuple[str, ...] = ()) ->
         raise UserError(f"{path} is the input file. Give --out another name.")
 
 
-def render(table: Table, suffix: str) -> str:
+def render(table: Table, suffix: str, header: bool = True) -> str:
     if suffix.lower() in JSON_LINES:
         if len(set(table.columns)) < len(table.columns):
             raise UserError(f"{table.name} repeats a column name, which JSON cannot. Write a CSV.")
@@ -32,16 +34,26 @@ def render(table: Table, suffix: str) -> str:
         return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
     separator = "\t" if suffix.lower() == ".tsv" else ";" if table.separator == ";" else ","
     text = io.StringIO()
-    rows = (map(_cell, row) for row in [table.columns, *table.rows])
+    rows = (map(_cell, row) for row in [table.columns] * header + table.rows)
     csv.writer(text, delimiter=separator).writerows(rows)
     return text.getvalue()
 
 
 def write(table: Table, path: Path) -> None:
-    bom = table.excel and path.suffix.lower() not in JSON_LINES
-    text = render(table, path.suffix)
-    with atomic(path) as draft:
-        draft.write_bytes(text.encode("utf-8-sig" if bom else "utf-8", "backslashreplace"))
+    write_all([table], path)
+
+
+def write_all(parts: Iterable[Table], path: Path) -> int:
+    """Tables with the same columns as one, in the first's style. Gives the number of rows."""
+    first, count = None, 0
+    with atomic(path) as draft, draft.open("wb") as file:
+        for part in parts:
+            opens, first = first is None, first or part
+            bom = opens and part.excel and path.suffix.lower() not in JSON_LINES
+            text = render(replace(first, rows=part.rows), path.suffix, opens)
+            file.write(text.encode("utf-8-sig" if bom else "utf-8", "backslashreplace"))
+            count += len(part.rows)
+    return count
 
 
 def _cell(value: Any) -> str:

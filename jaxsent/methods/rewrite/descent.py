@@ -14,7 +14,7 @@ from jaxsent import engine
 from jaxsent.config import TrainConfig, setting
 from jaxsent.methods.rewrite.batches import Batch, Sentences
 from jaxsent.methods.supervised import Terms
-from jaxsent.nn.mapping import map_leading
+from jaxsent.nn.mapping import map_shards
 
 Params = Mapping[str, Any]
 """By network."""
@@ -102,9 +102,7 @@ class Descent:
 
         def loss(trained: Params, number: int) -> tuple[Scalar, engine.Metrics]:
             every, settings = {**inputs.given, **params, **trained}, {**inputs.settings, **metrics}
-            shards = map_leading(
-                lambda own: self.objective.terms(number, every, own, settings, key)
-            )
+            shards = map_shards(lambda own: self.objective.terms(number, every, own, settings, key))
             sums = jax.tree.map(jnp.sum, shards(batch))
             means = {name: total / jnp.maximum(count, 1) for name, (total, count) in sums.items()}
             return jnp.sum(

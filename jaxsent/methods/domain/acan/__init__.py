@@ -54,5 +54,9 @@ class AcanClassifier:
 
 
 METHOD = Method(
-    AcanConfig, train, AcanClassifier, plugins=lambda config: [DISTANCES.get(config.acan.distance)]
+    AcanConfig,
+    train,
+    AcanClassifier,
+    streams=True,
+    plugins=lambda config: [DISTANCES.get(config.acan.distance)],
 )

@@ -14,7 +14,7 @@ from jaxsent.methods.domain import distances
 from jaxsent.methods.domain.acan import network
 from jaxsent.methods.domain.acan.network import Classifiers, classify, twice
 from jaxsent.nn import losses, noise, updates
-from jaxsent.nn.mapping import join_shards, map_leading
+from jaxsent.nn.mapping import join_shards, map_shards
 from jaxsent.nn.segments import take
 from jaxsent.nn.updates import SparseRmsprop, Weights
 
@@ -129,7 +129,7 @@ class _Iteration:
             apply: Any = self.program.generator.apply
             return apply({"params": generator}, embedded, blocks, streams * rows).pooled
 
-        pooled = map_leading(shard)(embedded, blocks).reshape(shards, streams, rows, -1)
+        pooled = map_shards(shard)(embedded, blocks).reshape(shards, streams, rows, -1)
         return pooled.swapaxes(0, 1).reshape(streams, shards * rows, -1)
 
     def noisy(self, classifiers: Classifiers, features: Array, key: PRNGKeyArray) -> Array:

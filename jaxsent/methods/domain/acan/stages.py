@@ -1,8 +1,11 @@
 """Binding ACAN's program to one run's data."""
 
 import dataclasses
+import functools
+import operator
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
@@ -16,7 +19,7 @@ from jaxsent.methods.domain.acan import network
 from jaxsent.methods.domain.acan.config import AcanConfig
 from jaxsent.methods.domain.acan.program import AcanProgram, Batch, Inputs
 from jaxsent.methods.domain.distances import DISTANCES
-from jaxsent.methods.domain.pools import Pools, join_streams, spread, streams
+from jaxsent.methods.domain.pools import Pools, feed, join_streams, spread
 from jaxsent.metrics.classification import accuracy_and_loss
 from jaxsent.nn.updates import SparseRmsprop, Weights
 
@@ -50,27 +53,32 @@ class Task:
         adapt = shares is not None
         train, options, pools = self.config.train, self.config.acan, self.pools
         align, repeats = adapt and options.alignment_weight > 0, options.repeats * adapt
-        aligned = pools.roles(align)
-        moved = {"labelled": pools.train, "target": pools.target} if repeats else {}
 
-        def collate(drawn: Mapping[str, Rows]) -> Batch:
+        def roles_of(pools: Pools) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+            moved = {"labelled": pools.train, "target": pools.target} if repeats else {}
+            return pools.roles(align), moved
+
+        def collate(pools: Pools, windows: Windows, drawn: Mapping[str, Rows]) -> Batch:
             packs = [
-                self.windows.collate(*join_streams(roles, drawn)[:2], name=name) if roles else None
-                for name, roles in (("aligning ", aligned), ("moving ", moved))
+                windows.collate(*join_streams(roles, drawn)[:2], name=name) if roles else None
+                for name, roles in zip(("aligning ", "moving "), roles_of(pools), strict=True)
             ]
             labelled, real = drawn["labelled"], {name: rows.real for name, rows in drawn.items()}
             label = pools.labels[pools.train[labelled.index]]
             return Batch(packs[0], packs[1], label, labelled.slot, real)  # type: ignore[arg-type]
 
+        def collator(*given: Any) -> Any:
+            return functools.partial(collate, *given)
+
         def score(weights: Weights) -> dict[str, float]:
             logits = network.read(weights, self.windows, pools.dev).logits
             return accuracy_and_loss(logits, pools.labels[pools.dev])
 
-        schedule = engine.Schedule.of(train, len(pools.train))
+        feeding = feed(pools, self.windows, operator.or_(*roles_of(pools)), train, collator)
         settings = dataclasses.asdict(train) | dataclasses.asdict(options)
         settings |= {"table": Ragged(self.lexicon.table, ("vocabulary",))}
         settings |= {
-            "steps": schedule.steps,
+            "steps": feeding["schedule"].steps,
             "shares": shares,
             "alignment": options.alignment_weight,
         }
@@ -91,11 +99,9 @@ class Task:
                 options.word_dropout > 0,
             ),
             inputs=Inputs(**{key: settings[key] for key in Inputs._fields}),
-            streams=streams(aligned | moved, train, self.windows.lengths),
-            collate=collate,
-            schedule=schedule,
             score=score,
             select="accuracy" if train.keep == "best" else None,
+            **feeding,
         )
 
     def logits(self, weights: Weights, rows: np.ndarray) -> np.ndarray:

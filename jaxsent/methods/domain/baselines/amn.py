@@ -57,4 +57,4 @@ def load(config: AmnConfig, saved: Saved) -> SavedReader:
     return SavedReader(saved, build, functools.partial(Documents, config.model))
 
 
-METHOD = Method(AmnConfig, train, load)
+METHOD = Method(AmnConfig, train, load, streams=True)

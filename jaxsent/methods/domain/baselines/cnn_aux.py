@@ -114,4 +114,4 @@ def load(config: CnnAuxConfig, saved: Saved) -> SavedReader:
     return SavedReader(saved, build, functools.partial(Windows, config.model))
 
 
-METHOD = Method(CnnAuxConfig, train, load)
+METHOD = Method(CnnAuxConfig, train, load, streams=True)

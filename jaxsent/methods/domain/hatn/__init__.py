@@ -119,4 +119,4 @@ def load(config: HatnConfig, saved: Saved) -> SavedReader:
     )
 
 
-METHOD = Method(HatnConfig, train, load)
+METHOD = Method(HatnConfig, train, load, streams=True)

@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, PRNGKeyArray, Scalar
 from jaxsent.engine import Metrics
 from jaxsent.methods.domain.hatn.network import Batch, Logits, Network, Perturbation, loss_terms
 from jaxsent.nn import losses, updates
-from jaxsent.nn.mapping import join_shards, map_leading
+from jaxsent.nn.mapping import join_shards, map_shards
 from jaxsent.nn.updates import Optimizer, Weights
 
 
@@ -71,7 +71,7 @@ class HatnProgram:
         def shard(embedded: Array, batch: Batch) -> Any:
             return self.network.apply({"params": params}, embedded, batch, train)[0]
 
-        return join_shards(map_leading(shard)(embedded, batch))
+        return join_shards(map_shards(shard)(embedded, batch))
 
     def step(
         self, state: State, inputs: Inputs, batch: Batch, key: PRNGKeyArray

@@ -17,7 +17,7 @@ from jaxsent.methods.domain.hatn.network import NP_NET, Batch, Network, Targets,
 from jaxsent.methods.domain.hatn.pivots import presence
 from jaxsent.methods.domain.hatn.program import HatnProgram, Inputs
 from jaxsent.methods.domain.hatn.reader import Reader, SavedReader
-from jaxsent.methods.domain.pools import Pools, join_streams, streams
+from jaxsent.methods.domain.pools import Pools, feed, join_streams
 from jaxsent.methods.domain.shares import class_shares
 from jaxsent.metrics.classification import accuracy_and_loss
 from jaxsent.nn.updates import DenseMomentum, Optimizer, SparseAdam, Weights
@@ -65,9 +65,9 @@ class Phase:
     def roles(self) -> dict[str, np.ndarray]:
         return self.pools.roles(self.adapt)
 
-    def stage(self) -> engine.Stage:
-        train, options, pools = self.training, self.options, self.pools
-        roles, hidden, has_pivot = self.roles(), self.hidden(), self.has_pivot()
+    def _collator(self, pools: Pools, documents: Any) -> Any:
+        own = dataclasses.replace(self, pools=pools, documents=documents)
+        roles, hidden, has_pivot = own.roles(), own.hidden(), own.has_pivot()
 
         def collate(drawn: Mapping[str, Rows]) -> Batch:
             index, real, identity, role = join_streams(roles, drawn)
@@ -78,7 +78,12 @@ class Phase:
                 domain=(role == 2).astype(np.int32),
                 has_pivot=has_pivot[index].astype(np.int32),
             )
-            return Batch(self.documents.collate(index, real, hidden), identity, targets)
+            return Batch(documents.collate(index, real, hidden), identity, targets)
+
+        return collate
+
+    def stage(self) -> engine.Stage:
+        train, options, pools, hidden = self.training, self.options, self.pools, self.hidden()
 
         def score(weights: Weights) -> dict[str, float]:
             logits = Reader(self.network, weights, self.documents, hidden).logits(pools.dev)
@@ -86,7 +91,7 @@ class Phase:
             scores["loss"] += float(penalty(weights.network, "sentiment_head", options.head_decay))
             return scores
 
-        schedule = engine.Schedule.of(train, len(pools.train))
+        feeding = feed(pools, self.documents, self.roles(), train, self._collator)
         optimizer: Optimizer = SparseAdam(train.clip)
         if train.optimizer == "momentum":
             optimizer = DenseMomentum(train.clip, train.gradient_noise)
@@ -94,15 +99,13 @@ class Phase:
         settings: dict[str, Any] = dict.fromkeys(["reversal", "pivot_weight", "word_dropout"], 0.0)
         settings |= dataclasses.asdict(train) | dataclasses.asdict(options)
         settings |= {"table": Ragged(self.lexicon.table, ("vocabulary",))}
-        settings |= {"eval_every": schedule.eval_every}
+        settings |= {"eval_every": feeding["schedule"].eval_every}
         two_updates = settings.get("two_updates", False) and NP_NET in self.network.networks
         return engine.Stage(
             name=self.name if self.adapt else "source_only",
             program=HatnProgram(self.network, optimizer, self.adapt, two_updates),
             inputs=Inputs(**{key: settings[key] for key in Inputs._fields}),
-            streams=streams(roles, train, self.documents.lengths),
-            collate=collate,
-            schedule=schedule,
             score=score,
             select="-loss",
+            **feeding,
         )

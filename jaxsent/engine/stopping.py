@@ -1,0 +1,36 @@
+"""SIGTERM and Ctrl-C as requests, so that every host can save the same step before it leaves."""
+
+import signal
+import threading
+from types import FrameType
+from typing import Any, NoReturn
+
+_SIGNALS = signal.SIGINT, signal.SIGTERM
+
+
+class Request:
+    """While it is entered, the first signal is only noted. A second acts at once."""
+
+    def __init__(self, wanted: bool) -> None:
+        self.signal = 0
+        self._wanted = wanted and threading.current_thread() is threading.main_thread()
+        self._before: dict[int, Any] = {}
+
+    def __enter__(self) -> "Request":
+        if self._wanted:
+            heeded = (n for n in _SIGNALS if signal.getsignal(n) is not signal.SIG_IGN)
+            self._before = {number: signal.signal(number, self._note) for number in heeded}
+        return self
+
+    def __exit__(self, *_: Any) -> None:
+        while self._before:
+            number, handler = self._before.popitem()
+            signal.signal(number, handler or signal.SIG_DFL)
+
+    def _note(self, number: int, frame: FrameType | None) -> None:
+        self.signal = number
+        self.__exit__()
+
+
+def leave(number: int) -> NoReturn:
+    raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
