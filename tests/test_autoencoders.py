@@ -130,6 +130,7 @@ def test_a_stock_answer_gains_nothing_over_the_control():
     assert (copied["rouge_1"], copied["coherence"], copied["one_sentence_outputs"]) == (1, 0, 3)
     assert copied["rouge_gain"] > 0.5
     assert (stock["rouge_1"] > 0.3, stock["rouge_gain"]) == (True, pytest.approx(0))
+    assert reconstruction.scores(["a b"] * 2, ["a b"] * 2, "hh")["rouge_gain"] == 1
     assert reconstruction.strangers([5, 30, 6, 31, 7], "aaaab") == [2, 3, 0, 1, 4]
 
 

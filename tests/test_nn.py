@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jaxsent.nn import losses, noise, updates
+from jaxsent.nn.adagrad import Adagrad
 from jaxsent.nn.reversal import reverse_gradient
 from jaxsent.nn.segments import segment_softmax
-from jaxsent.nn.adagrad import Adagrad
 from jaxsent.nn.updates import DenseMomentum, SparseAdam, SparseSgd, Weights, clip_each
 from tests.helpers import assert_close
 

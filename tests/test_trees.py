@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 import jaxsent
 from jaxsent import api
+from jaxsent.data.examples import from_lists
 from jaxsent.data.tokenizers import Vocabulary
 from jaxsent.data.trees import dataset, files
 from jaxsent.data.trees.parsing import parse
@@ -197,6 +198,25 @@ def test_trees_are_read_as_people_save_them(tmp_path):
     path = tmp_path / "a.conllu"
     path.write_text("# Label = good\n1-2\tw1w2\n" + conllu(2, 0) + "2.1\tgap\n\n\n" + conllu(0))
     assert (files.read(path).texts, files.read(path).labels) == (["w1 w2", "w1"], ["good", None])
+
+
+def test_traces_and_spaces_are_no_words_and_a_cell_may_hold_a_tree(tmp_path):
+    traced, spaced = bracketed(
+        "( (S (NP (-NONE- *-1)) (VP (VB Go) (. .))) )", "( 3 ( 2 a ) ( 2 b ) )"
+    )
+    assert (traced, len(traced.tree.nodes), spaced) == ("Go .", 3, "a b")
+    cell, plain = parse(["(3 (2 a) (2 b))", "(no comment)"], "balanced")
+    assert (cell.tree, plain) == (spaced.tree, "(no comment)")
+
+
+def test_binary_takes_a_scale_in_any_spelling_and_no_other():
+    def read(*labels):
+        return dataset.binary(from_lists("train", ["a"] * len(labels), labels)).labels
+
+    assert read("0.0", 4, "2", "Neutral", "Good") == ["negative", "positive", None, None, "Good"]
+    for labels in ((-1, 1), (0, 1), (1, "5.0")):
+        with pytest.raises(UserError, match="scale from 0 to 4"):
+            read(*labels)
 
 
 def test_spacy_gives_a_dependency_tree_for_each_text():

@@ -7,6 +7,7 @@ from typing import Any
 from jaxsent.api.model import Model
 from jaxsent.data import examples, paragraphs, tables
 from jaxsent.data.tables.table import Columns
+from jaxsent.data.text import offsets
 from jaxsent.errors import UserError
 
 _ROWS_AT_ONCE, _WIDEST_BEAM = 5000, 16
@@ -45,7 +46,7 @@ class AutoencoderModel(Model):
         gold = paragraphs.passages(whole, self.config.data.max_words)  # type: ignore[attr-defined]
         if not gold.texts:
             raise UserError("There is no text to score. Check the text column.")
-        skipped = sum(not text.strip() for text in whole.texts)
+        skipped = sum(not offsets(text, marks=True) for text in whole.texts)
         return self._loaded.score(gold, _checked(beam)) | {"skipped": skipped}
 
     def evaluate_file(

@@ -14,7 +14,8 @@ from jaxsent.data.dataset import Dataset
 from jaxsent.files import sha256
 from jaxsent.methods import Method
 
-_MATHEMATICS = ("jaxsent.methods", "jaxsent.encoders", "jaxsent.nn")
+_MATHEMATICS: tuple[str, ...] = ("jaxsent.methods", "jaxsent.encoders", "jaxsent.nn")
+_MATHEMATICS += ("jaxsent.data.trees", "jaxsent.metrics.reconstruction")
 # These change how a run is carried out, or where its data lie, and not what it computes.
 _INCIDENTAL = {"engine.chunk", "engine.stack", "engine.checkpoint_seconds"}
 _INCIDENTAL |= {"data.train", "data.dev", "data.test", "data.unlabelled"}

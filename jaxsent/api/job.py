@@ -89,7 +89,7 @@ class Job:
         self, trained: methods.Trained, stages: list[Any], started: float, folder: Path | None
     ) -> Model:
         config, data = self.config, self.data
-        names = {key: path.name for key, path in loading.local_paths(config)}
+        names = {key: path.absolute().name for key, path in loading.local_paths(config)}
         portable = loading.to_values(config) | names
         model = tasks.model_of(storage.Stored(portable, data.training.classes, trained.saved))
         model.metrics = {

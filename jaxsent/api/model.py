@@ -14,6 +14,8 @@ from jaxsent.data.tables.table import Columns, as_names
 from jaxsent.errors import UserError
 from jaxsent.methods import storage
 
+_EMBEDDED_AT_ONCE = 5000
+
 
 class Model:
     """Made by `jaxsent.fit` or `jaxsent.load`.
@@ -57,24 +59,26 @@ class Model:
         table, texts = self._texts(path, text)
         vectors, notes = self._embed(texts)
         fields = [*(f"embedding_{n}" for n in range(vectors.shape[1])), "note"]
-        rows = (
+        added = [
             [
                 *(vector.astype(float).round(6).tolist() if own.strip() else [None] * len(vector)),
                 note,
             ]
             for own, vector, note in zip(texts, vectors, notes, strict=True)
-        )
-        return table.with_fields([dict(zip(fields, row, strict=True)) for row in rows])
+        ]
+        return table.with_columns(fields, added)
 
     def _embed(self, texts: list[str]) -> tuple[Float[np.ndarray, "rows width"], list[str]]:
         if not hasattr(self._loaded, "encoder"):
             raise UserError("This model gives no embeddings. An autoencoder or a tree_lstm does.")
-        filled = np.array([bool(text.strip()) for text in texts], bool)
-        # One text must be read, to learn the width.
-        vectors, notes = self._loaded.embed([text for text in texts if text.strip()] or ["."])
-        every, left = np.zeros((len(texts), vectors.shape[1]), np.float32), iter(notes)
-        every[filled] = vectors[: filled.sum()]
-        return every, [next(left) if own else "empty text" for own in filled]
+        # An empty text is read as any other, so that the width is always learned.
+        given = [text if text.strip() else "." for text in texts] or ["."]
+        starts = range(0, len(given), _EMBEDDED_AT_ONCE)
+        parts = [self._loaded.embed(given[n : n + _EMBEDDED_AT_ONCE]) for n in starts]
+        vectors = np.concatenate([own for own, _ in parts], dtype=np.float32)[: len(texts)]
+        vectors[[not text.strip() for text in texts]] = 0
+        notes = zip(texts, (note for _, own in parts for note in own), strict=False)
+        return vectors, [note if text.strip() else "empty text" for text, note in notes]
 
     def score(self, gold: Any) -> dict[str, Any]:
         """The scores of a split that the task's loader made."""

@@ -148,6 +148,7 @@ def _row(cell: Cell, place: Path, keys: list[str]) -> dict[str, Any]:
         value = metrics.get(split, {}).get(name)
         row[f"{split}_{name}"] = None if value is None else round(value, 6)
     vectors = values.get("model.vectors", "") or ("random" if "model.vectors" in values else None)
+    vectors = None if values.get("model.encoder") else vectors
     local = dict(loading.local_paths(cell.config)).get("model.vectors")
     return row | {
         "data": None if cell.config.data.train else cell.config.data.name,

@@ -176,6 +176,8 @@ def predict(
     from jaxsent.files import atomic
 
     model = api.load(run)
+    if embed and (beam or (out and out.suffix.lower() == ".xml")):
+        raise UserError("--embed writes a table of vectors, so it takes no --beam and no XML.")
     run_on = model.embed_file if embed else model.predict_file
     options = _options(
         run_on,

@@ -24,6 +24,7 @@ from jaxsent.nn.segments import take
 from jaxsent.nn.updates import Weights
 
 _KINDS: dict[str, Any] = {"autoencoder": ParagraphConfig, "tree_lstm": TreeConfig}
+BALANCED = "The trees are balanced halves, not parses."
 _FILE = "encoder.json"
 
 
@@ -70,6 +71,11 @@ class Encoder:
     @property
     def tokenise(self) -> Callable[[Sequence[str]], Any]:
         return self.config.tokenise(self.tokenizer)
+
+    @property
+    def highlights(self) -> list[str]:
+        """What a borrower's run should say."""
+        return [BALANCED] * (getattr(self.config, "parser", None) == "balanced")
 
     def vectors(
         self, texts: Sequence[str], pooled: bool = False

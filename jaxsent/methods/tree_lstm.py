@@ -27,7 +27,7 @@ from jaxsent.encoders.recurrent import Noise
 from jaxsent.encoders.tree import TreeConfig, TreeLstm
 from jaxsent.methods import supervised
 from jaxsent.methods.base import Method, Saved, Trained, Training
-from jaxsent.methods.encoding import Encoder, map_texts
+from jaxsent.methods.encoding import BALANCED, Encoder, map_texts
 from jaxsent.metrics.classification import accuracy_and_loss
 from jaxsent.nn.losses import word_entropy
 from jaxsent.nn.noise import dropout
@@ -139,7 +139,7 @@ def train(config: TreeLstmConfig, data: TrainingData) -> Training:
     return Trained(
         Saved(weights, lexicon.tokenizer.files()),
         lexicon.summary | {"labelled_nodes": int(np.count_nonzero(labels))},
-        ["The trees are balanced halves, not parses."] * balanced,
+        [BALANCED] * balanced,
     )
 
 

@@ -36,6 +36,10 @@ def paired_interval(ours: Sequence[float], theirs: Sequence[float]) -> Interval:
     return Interval(mean, mean - reach, mean + reach, count)
 
 
+def lower_is_better(metric: str) -> bool:
+    return metric in ("coherence", "perplexity", "unknown_rate", "copy_rate")
+
+
 def is_fraction(metric: str) -> bool:
     return not metric.endswith(("bleu", "g_score", "perplexity", "coherence"))
 
@@ -83,11 +87,11 @@ def summarise(rows: Sequence[Mapping[str, Any]], metric: str = "accuracy") -> di
         "metric": f"{split} {score_title(metric)}",
         "fraction": is_fraction(metric),
         "pairs": shown,
-        "cells": {v: {pair: _cell(scores[v, pair]) for pair in shown} for v in variants},
+        "cells": {v: {pair: _cell(scores[v, pair], metric) for pair in shown} for v in variants},
         "comparisons": [
             {"variant": variant, "reference": reference, **entry}
             for variant, reference in references.items()
-            for entry in _compare(scores, variant, reference, pairs)
+            for entry in _compare(scores, variant, reference, pairs, lower_is_better(metric))
         ],
         "seeds": len({row["seed"] for row in rows}),
         "folds": len(folds),
@@ -105,18 +109,23 @@ def _over_pairs(by_pair: list[Scores]) -> Scores:
     return means
 
 
-def _cell(scores: Scores) -> dict[str, Any]:
+def _cell(scores: Scores, metric: str) -> dict[str, Any]:
     values = [value for value in scores.values() if value is not None]
     return {
         "mean": statistics.fmean(values) if values else None,
         "spread": statistics.stdev(values) if len(values) > 1 else None,
+        "digits": 2 if metric == "coherence" else 1,
         "runs": len(scores),
         "failed": len(scores) - len(values),
     }
 
 
 def _compare(
-    scores: Mapping[tuple[str, str], Scores], variant: str, reference: str, pairs: list[str]
+    scores: Mapping[tuple[str, str], Scores],
+    variant: str,
+    reference: str,
+    pairs: list[str],
+    lower: bool,
 ) -> list[dict[str, Any]]:
     """Intervals over the replicates that both sides finished or, with just one, over the pairs."""
 
@@ -135,7 +144,10 @@ def _compare(
     for pair, sample in samples.items():
         if sample:
             interval = paired_interval(*zip(*sample, strict=True))
+            judged = (
+                interval._replace(low=-interval.high, high=-interval.low) if lower else interval
+            )
             entries.append(
-                {"pair": pair, "unit": unit, "verdict": interval.verdict, **interval._asdict()}
+                {"pair": pair, "unit": unit, "verdict": judged.verdict, **interval._asdict()}
             )
     return entries

@@ -33,7 +33,7 @@ def bleu(sources: Sequence[Words], outputs: Sequence[Words], order: int = 4) -> 
     """Corpus BLEU, from 0 to 100."""
     from sacrebleu import BLEU
 
-    scorer = BLEU(tokenize="none", force=True, max_ngram_order=order)
+    scorer = BLEU(tokenize="none", force=True, smooth_method="none", max_ngram_order=order)
     return scorer.corpus_score([*map(" ".join, outputs)], [[*map(" ".join, sources)]]).score
 
 
@@ -82,7 +82,15 @@ def scores(texts: Sequence[str], outputs: Sequence[str], domains: Sequence[str])
     """Both sides are split by one rule. A word that the model lacks therefore matches nothing."""
     given, made = _sentences(texts), _sentences(outputs)
     sources, written = ([[*itertools.chain(*own)] for own in side] for side in (given, made))
-    others = [sources[row] for row in strangers([*map(len, sources)], domains)]
+    keys = [*zip(map(tuple, sources), domains, strict=True)]
+    distinct = list(dict.fromkeys(keys))
+    found = strangers([len(words) for words, _ in distinct], [domain for _, domain in distinct])
+    # A text with no other in its domain has no control, and keeps its whole ROUGE-1 as its gain.
+    other = {
+        key: distinct[row][0] * (distinct[row] != key)
+        for key, row in zip(distinct, found, strict=True)
+    }
+    others = [other[key] for key in keys]
     common = frequent_words(sources)
     lists = [common[: int(OUTPUT_LIMIT * len(own))] for own in sources]
 

@@ -27,9 +27,10 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
 def _score(cell: dict[str, Any]) -> str:
     if cell["mean"] is None:
         return "failed" if cell["runs"] else "no score"
-    spread = "" if cell["spread"] is None else f" ± {cell['spread']:.1f}"
+    digits = cell["digits"]
+    spread = "" if cell["spread"] is None else f" ± {cell['spread']:.{digits}f}"
     failed = f" ({cell['failed']} of {cell['runs']} failed)" if cell["failed"] else ""
-    return f"{cell['mean']:.1f}{spread}{failed}"
+    return f"{cell['mean']:.{digits}f}{spread}{failed}"
 
 
 def _wide_grids(summaries: Sequence[Summary]) -> list[Grid]:

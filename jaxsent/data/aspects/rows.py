@@ -211,8 +211,6 @@ def annotations(
 
 
 def labelled(name: str, texts: Iterable[Any], labels: Any, aspects: Iterable[Any] | None) -> Rows:
-    if name == "unlabelled":
-        raise UserError("unlabelled= is for cross-domain methods. Leave it out for aspects.")
     if aspects is None:
         argument = "aspects" if name in ("train", "texts") else f"{name}_aspects"
         raise UserError(f"A model of aspects needs {argument}=, with an aspect for each text.")

@@ -1,7 +1,7 @@
 """A table in memory, and how its text and label columns are recognised."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -84,12 +84,15 @@ class Table:
         return replace(self, rows=[self.rows[r] for r in rows], lines=[self.lines[r] for r in rows])
 
     def with_fields(self, records: Sequence[Mapping[str, Any]]) -> "Table":
+        return self.with_columns(list(records[0]), [record.values() for record in records])
+
+    def with_columns(self, fields: Sequence[str], values: Sequence[Iterable[Any]]) -> "Table":
         """Append a column for each field. A name that is taken gets _2, _3 and so on."""
         columns, taken = list(self.columns), set(map(plain, self.columns))
-        for field in records[0]:
+        for field in fields:
             name, number = field, 1
             while plain(name) in taken or name in columns:
                 name = f"{field}_{(number := number + 1)}"
             columns.append(name)
-        rows = [[*row, *record.values()] for row, record in zip(self.rows, records, strict=True)]
+        rows = [[*row, *own] for row, own in zip(self.rows, values, strict=True)]
         return replace(self, columns=columns, rows=rows)

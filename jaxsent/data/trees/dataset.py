@@ -10,27 +10,31 @@ from typing import Any
 from jaxsent.config import TreeDataConfig
 from jaxsent.data import dataset, examples
 from jaxsent.data.examples import Examples
+from jaxsent.data.labels import class_key
 from jaxsent.data.trees import files
 from jaxsent.data.trees.tree import Parsed
 from jaxsent.errors import UserError
 
 NEUTRAL = "neutral"
-_POLARITIES = {"0": "negative", "1": "negative", "2": NEUTRAL, "3": "positive", "4": "positive"}
+_POLARITIES = {0: "negative", 1: "negative", 2: NEUTRAL, 3: "positive", 4: "positive"}
 
 
 def polarity(label: Any) -> Any:
     """The three-way name of a label from 0 to 4. Any other label is kept."""
-    return _POLARITIES.get(str(label), label)
+    return _POLARITIES.get(class_key(label)[1], label)  # type: ignore[call-overload]
 
 
 def binary(found: Examples) -> Examples:
     """Neutral sentences are left unlabelled."""
-    if "5" in map(str, found.labels):
+    values = {class_key(label)[1] for label in set(found.labels) - {None}}  # type: ignore[arg-type]
+    numbers = {value for value in values if isinstance(value, float)}
+    if numbers and (numbers - set(_POLARITIES) or numbers == {0, 1}):
         raise UserError(
-            f"{found.name} has the label 5, but data.binary takes 0 to 4. Set data.binary=false, "
-            "or write the labels as negative and positive."
+            f"{found.name} has the labels {', '.join(f'{n:g}' for n in sorted(numbers)[:9])}, but "
+            "data.binary is for a scale from 0 to 4. Write them as negative and positive, or set "
+            "data.binary=false."
         )
-    labels = [None if own == NEUTRAL else own for own in map(polarity, found.labels)]
+    labels = [None if class_key(own)[1] == NEUTRAL else own for own in map(polarity, found.labels)]
     return dataclasses.replace(found, labels=labels)
 
 

@@ -11,7 +11,8 @@ from jaxsent.errors import UserError
 
 _BRACKETS, _CONLLU = (".ptb", ".mrg", ".tree", ".trees"), (".conllu", ".conll")
 # Only ASCII white space separates, since a word of SST may hold a no-break space.
-_PART = re.compile(r"\(([^\s()]*)|\)|[^\s()]+", re.ASCII)
+_PART = re.compile(r"\((?:\s*([^\s()]+)(?!\s*\))(?=[\s(]|$)|([^\s()]*))|\)|[^\s()]+", re.ASCII)
+_NESTED = re.compile(r"\s*(\(\s*[^\s()]*\s*\(|\(\d [^\s()]+\)\s*$)", re.MULTILINE)
 _LABEL = re.compile(r"#\s*(?:label|sentiment)\s*[=:]\s*(.*\S)", re.IGNORECASE)
 _MAX_DEPTH = 2 * MAX_WORDS
 Found = Iterator[tuple[int, Parsed]]
@@ -19,15 +20,26 @@ Found = Iterator[tuple[int, Parsed]]
 
 
 def read(path: str | Path) -> Examples | None:
-    """None if the file is not one of trees. A .txt file is, if it opens with a bracket."""
+    """None if the file is not one of trees. A .txt file is, if it opens as a tree does."""
     path = Path(path).expanduser()
     if (suffix := path.suffix.lower()) not in (*_BRACKETS, *_CONLLU, ".txt"):
         return None
     text = read_text(path)[0]
-    if suffix == ".txt" and not text.lstrip().startswith("("):
+    if suffix == ".txt" and not _NESTED.match(text):
         return None
     reader = conllu if suffix in _CONLLU else brackets
     return collect(str(path), reader(str(path), re.split(r"\r\n?|\n", text)))
+
+
+def in_cell(text: str) -> Parsed | None:
+    """The tree that a table's cell or a listed text holds in brackets, if it does."""
+    if not (_NESTED.match(text) and text.rstrip().endswith(")")):
+        return None
+    try:
+        found = [own for _, own in brackets("", [text])]
+    except UserError:
+        return None
+    return found[0]
 
 
 def collect(name: str, found: Iterable[tuple[int, Parsed]]) -> Examples:
@@ -49,7 +61,7 @@ def brackets(name: str, lines: Iterable[str]) -> Found:
     opened: list[tuple[str | None, list[int]]] = []
     words: list[str] = []
     nodes: list[Node] = []
-    start = 0
+    start, traced = 0, False
 
     def unbalanced(line: int, problem: str) -> UserError:
         return UserError(
@@ -61,19 +73,23 @@ def brackets(name: str, lines: Iterable[str]) -> Found:
         if opened and line.startswith("("):
             break
         for part in _PART.finditer(line):
-            if part[1] is not None:
+            if part[0][0] == "(":
                 if number == start and not opened:
                     raise unbalanced(number, "its tree ends before the line does")
                 start = start if opened else number
-                opened.append((part[1] or None, []))
+                opened.append((part[1] or part[2] or None, []))
             elif not opened:
                 raise unbalanced(number, f"'{part[0][:40]}' is outside every tree")
+            elif opened[-1][0] == "-NONE-" and part[0] != ")":
+                traced = True
             elif part[0] != ")":
                 opened[-1][1].append(len(nodes))
                 nodes.append(Node((), len(words)))
                 words.append(part[0])
             else:
                 label, children = opened.pop()
+                if not children and traced and opened:
+                    continue  # A treebank's trace is no word, and a phrase of traces is no phrase.
                 if not children:
                     raise unbalanced(number, "a pair holds no word")
                 if len(children) > 1:
@@ -84,7 +100,7 @@ def brackets(name: str, lines: Iterable[str]) -> Found:
                     opened[-1][1].append(len(nodes) - 1)
                 else:
                     yield start, Parsed.of(words, nodes)
-                    words, nodes = [], []
+                    words, nodes, traced = [], [], False
             if len(words) > MAX_WORDS or len(opened) > _MAX_DEPTH:
                 raise _too_large(name, start)
     if opened:

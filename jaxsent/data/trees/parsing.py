@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from jaxsent.data import english
 from jaxsent.data.rewriting import words
+from jaxsent.data.trees.files import in_cell
 from jaxsent.data.trees.tree import MAX_WORDS, Node, Parsed, Tree, binarised, from_heads
 
 _REMEMBERED = 20_000
@@ -24,7 +25,10 @@ def _dependencies(texts: list[str]) -> dict[str, Tree]:
     if new := {text: _flat(text) for text in texts if text not in found}:
         remedy = "give files of trees, or train with model.parser=balanced"
         nlp = english.pipeline("parser", "Parsing raw text", remedy)
-        given = ([text[a:b] or "." for a, b in tree.spans] for text, tree in new.items())
+        given = (
+            [text[a:b].encode(errors="replace").decode() or "." for a, b in tree.spans]
+            for text, tree in new.items()
+        )
         parses = nlp.pipe((english.document(nlp, own) for own in given), batch_size=64)
         for (text, tree), parse in zip(new.items(), parses, strict=True):
             heads = [-1 if token.head.i == token.i else token.head.i for token in parse]
@@ -36,7 +40,8 @@ def _dependencies(texts: list[str]) -> dict[str, Tree]:
 
 
 def parse(texts: Sequence[str], parser: str) -> list[Parsed]:
-    """A text that has its tree already keeps it."""
+    """A text that has its tree already, or is one in brackets, keeps it."""
+    texts = [text if isinstance(text, Parsed) else in_cell(text) or text for text in texts]
     raw = [text for text in texts if not isinstance(text, Parsed)]
     trees = _dependencies(raw) if parser == "spacy" else {t: binarised(_flat(t)) for t in raw}
     return [t if isinstance(t, Parsed) else Parsed.having(t, trees[t]) for t in texts]

@@ -144,6 +144,11 @@ def _joined(
     return np.concatenate([x[list(texts)], marks], axis=1)
 
 
+def _standard(x: np.ndarray, weights: Any) -> np.ndarray:
+    """A feature that hardly varied in training must not swamp the rest when it does."""
+    return ((x - weights["mean"]) / weights["deviation"]).clip(-6, 6)
+
+
 class MlpReader:
     limit, finds_terms = _LIMIT, False
 
@@ -161,7 +166,7 @@ class MlpReader:
         last = self._last
         if last[0] != list(texts):
             x, notes = self._encoder.vectors(texts, self._model.pooled)
-            x = (x - self._weights["mean"]) / self._weights["deviation"]
+            x = _standard(x, self._weights)
             self._last = last = list(texts), (x, notes)
         return last[1]
 
@@ -237,8 +242,8 @@ def train(config: EncodeClassifyConfig, data: AspectData) -> Training:
     mean, deviation = features[0].mean(axis=0), features[0].std(axis=0) + 1e-3
     if not model.standardise:
         mean, deviation = np.zeros_like(mean), np.ones_like(mean)
-    features = [(own - mean) / deviation for own in features]
     weights = {"mean": mean, "deviation": deviation}
+    features = [_standard(own, weights) for own in features]
     weights |= {"network": {"encoder": encoder.weights.network}, "table": encoder.weights.table}
     for name, mlp in _heads(model, scheme).items():
         examples = map(functools.partial(_examples, name, model, scheme), features, lessons)
@@ -246,7 +251,7 @@ def train(config: EncodeClassifyConfig, data: AspectData) -> Training:
     reader = MlpReader(model, Saved(weights, encoder.files()), scheme)
     analyst = scoring.tuned(Analyst(reader, scheme), data.dev, model.context)
     summary = {"features": len(mean), "thresholds": vars(analyst.thresholds)}
-    return Trained(Saved(weights, encoder.files() | analyst.files()), summary)
+    return Trained(Saved(weights, encoder.files() | analyst.files()), summary, encoder.highlights)
 
 
 def load(config: EncodeClassifyConfig, saved: Saved) -> Analyst:

@@ -70,14 +70,16 @@ class Reconstructor:
             self.encoder.tokenise(texts),
             functools.partial(_write, self._network, beam),
         )
+        # Decoding lasts as long as the longest input so far, so those of very many pieces go last.
         batches = engine.map_batches(
             function,
             self._weights,
             lambda rows: tokens.collate(rows.index, rows.real),
-            np.arange(len(texts)),
+            order := np.argsort(tokens.lengths > 3 * self._limit, kind="stable"),
             LEAST_CAPACITIES,
         )
-        ids = (without_markers(own) for rows, found in batches for own in found[: len(rows)])
+        ids = [without_markers(own) for rows, found in batches for own in found[: len(rows)]]
+        ids = [ids[place] for place in np.argsort(order)]
         return [paragraphs.join(self.encoder.tokenizer.decode(own)) for own in ids], tokens.notes()
 
     def _cut(self, texts: Sequence[str]) -> tuple[list[str], np.ndarray, np.ndarray]:

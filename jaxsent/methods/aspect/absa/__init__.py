@@ -76,16 +76,17 @@ def train(config: AbsaConfig, data: AspectData) -> Training:
     if config.model.encoder:
         lent = Encoder.borrow(config.model.encoder)
         lexicon = Lexicon(lent.tokenizer, lent.weights.table, {})
-        files, first = lent.files(), lent.weights
+        files, first, highlights = lent.files(), lent.weights, lent.highlights
     else:
         lexicon = lexicon_of(config.model, data, config.seed)
-        files, first = lexicon.tokenizer.files(), Weights(None, lexicon.table)
+        files, first, highlights = lexicon.tokenizer.files(), Weights(None, lexicon.table), []
     weights = lexicon.trimmed((yield stage(config, data, *_encoder(config, files), first)).weights)
     reader = _reader(config, Saved(weights, files), data.scheme)
     analyst = scoring.tuned(Analyst(reader, data.scheme), data.dev, context=True)
     return Trained(
         Saved(weights, files | analyst.files()),
         summary=lexicon.summary | {"thresholds": vars(analyst.thresholds)},
+        highlights=highlights,
         sections=lambda test: analysis.sections(analyst, test or data.dev),  # type: ignore[arg-type]
     )
 
