@@ -189,6 +189,8 @@ def predict(
     from jaxsent import api
     from jaxsent.api import bulk
 
+    if embed and (beam or (out and out.suffix.lower() == ".xml")):
+        raise UserError("--embed writes a table of vectors, so it takes no --beam and no XML.")
     with hosts.joined(distributed, coordinator, processes, process_id) as count:
         model, found = api.load(run), bulk.expand(files, out)
         options = _options(
