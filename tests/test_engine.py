@@ -235,6 +235,8 @@ def test_chunks_cover_a_schedule_and_meet_every_evaluation(rows, evaluations, ca
     assert [step for chunk in chunks for step in chunk] == list(range(schedule.steps))
     assert set(range(0, schedule.steps, schedule.eval_every)) <= {chunk.start for chunk in chunks}
     assert max(map(len, chunks)) <= longest
+    resumed = chunk_steps(1, schedule.steps + 1, schedule.eval_every, longest)
+    assert {chunk.start for chunk in chunks[1:]} <= {chunk.start for chunk in resumed}
     assert len(set(map(len, chunks))) <= 2
     assert schedule.steps <= (cap or schedule.steps)
 

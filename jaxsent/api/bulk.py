@@ -5,6 +5,7 @@ import json
 import logging
 import shutil
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -99,6 +100,10 @@ def _work(
         if whole and number % count != own:
             continue
         table = model.read(file, text) if number else first
+        if table.columns != first.columns and sorted(table.columns) == sorted(set(first.columns)):
+            order = [*map(table.columns.index, first.columns)]
+            rows = [[row[column] for column in order] for row in table.rows]
+            table = replace(table, columns=first.columns, rows=rows)
         if table.columns != first.columns:
             raise UserError(
                 f"{file} has other columns than {files[0]}, so they cannot share one output. "

@@ -26,20 +26,23 @@ def check_shared(place: Any) -> None:
     if jax.process_count() == 1:
         return
     folder = remote.path(place)
-    new = (
-        [] if remote.is_remote(place) else [p for p in (folder, *folder.parents) if not p.exists()]
-    )
+    new: list[Path] = []
 
+    @remote.reaching(place)
     def mark() -> str:
+        if not remote.is_remote(place):
+            new.extend(own for own in (folder, *folder.parents) if not own.exists())
         folder.mkdir(parents=True, exist_ok=True)
         (folder / (name := f"{_LOCK}.{uuid.uuid4().hex}")).write_text("")
         return name
 
+    @remote.reaching(place)
     def seen() -> bool:
-        # A network file system may take a moment.
         deadline = time.monotonic() + _SHARING_SECONDS
         while not token.exists() and time.monotonic() < deadline:
-            time.sleep(0.1)
+            # A network file system remembers that a name was missing until its folder is listed.
+            list(next((own for own in token.parents if own.exists()), Path()).iterdir())
+            time.sleep(0.2)
         return token.exists()
 
     def tidy() -> None:
@@ -49,12 +52,12 @@ def check_shared(place: Any) -> None:
                 made.rmdir()
 
     token = folder / hosts.share(mark)
-    found = hosts.gather(seen())
+    found = hosts.each(seen)
     hosts.share(tidy)
     if not all(found):
         raise UserError(
             f"Process {found.index(False)} cannot see what process 0 writes in {place}. Give --out "
-            "a place that all hosts share, such as a network disk or a gs:// bucket."
+            "a place that all hosts share, such as a network disk."
         )
 
 

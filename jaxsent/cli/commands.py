@@ -189,6 +189,10 @@ def predict(
     from jaxsent import api
     from jaxsent.api import bulk
 
+    if any(str(own).startswith("gs:") for own in (*files, out)):
+        raise UserError(
+            "predict takes its files and --out on a disk. Mount the bucket, or copy them."
+        )
     if embed and (beam or (out and out.suffix.lower() == ".xml")):
         raise UserError("--embed writes a table of vectors, so it takes no --beam and no XML.")
     with hosts.joined(distributed, coordinator, processes, process_id) as count:

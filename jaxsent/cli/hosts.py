@@ -4,12 +4,16 @@ import contextlib
 import io
 import logging
 import os
+import re
 import sys
 from collections.abc import Iterator
 from typing import Annotated
 
 from typer import Option
 
+from jaxsent.errors import UserError
+
+_LOST = re.compile("gloo|nccl|peer|UNAVAILABLE|DEADLINE_EXCEEDED", re.IGNORECASE)
 Distributed = Annotated[
     bool, Option("--distributed", help="Join the other hosts of a TPU pod or a Slurm job.")
 ]
@@ -28,6 +32,7 @@ def joined(
     import jax
 
     from jaxsent.engine import hosts
+    from jaxsent.engine.stopping import Stopped
 
     hosts.connect(detect, coordinator, processes, process_id)
     with contextlib.ExitStack() as quiet:
@@ -35,17 +40,23 @@ def joined(
             logging.getLogger("jaxsent").setLevel(logging.ERROR)
             quiet.enter_context(contextlib.redirect_stdout(io.StringIO()))
         try:
-            yield jax.process_count()
-            hosts.gather(None)  # None may leave long before the rest, or JAX takes it for a fault.
+            # None may leave long before the rest, or JAX takes it for a fault.
+            try:
+                yield jax.process_count()
+            except Stopped:
+                hosts.gather(None)
+                raise
+            hosts.gather(None)
         except (jax.errors.JaxRuntimeError, ValueError) as error:
-            if jax.process_count() == 1 or type(error) not in (
-                jax.errors.JaxRuntimeError,
-                ValueError,
+            if (
+                jax.process_count() == 1
+                or not _LOST.search(str(error))
+                or isinstance(error, UserError)
             ):
                 raise
             print(
-                f"Error: process {jax.process_index()} cannot go on, most likely because another "
-                f"host has stopped ({str(error)[:300]}). Repeat the command on all to resume.",
+                f"Error: process {jax.process_index()} cannot go on, because another host has "
+                f"stopped ({str(error)[:300]}). Repeat the command on all of them to resume.",
                 file=sys.stderr,
                 flush=True,
             )

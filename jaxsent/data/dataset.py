@@ -115,7 +115,12 @@ def load(config: DataConfig, given: Mapping[str, Examples] | None = None) -> Dat
     target_pool = [text for text in pool.texts if text.strip()] if pool is not None else []
     if pool is not None and not target_pool:
         raise UserError(f"{pool.name} has no text to adapt to. Check its text column.")
-    if test and target_pool and not transductive and "unlabelled" not in names:
+    if (
+        test
+        and target_pool
+        and not transductive
+        and ("unlabelled" not in names or "unlabelled" in streamed)
+    ):
         # A benchmark's pool can repeat its test texts, which would make the run part transductive.
         fresh = splits.unseen(target_pool, test.texts)
         overlap["unlabelled"] = len(target_pool) - len(fresh)
@@ -146,9 +151,13 @@ def load(config: DataConfig, given: Mapping[str, Examples] | None = None) -> Dat
     for part, rows in streamed.items():
         summary["rows"][part.replace("unl", "target_unl")] = len(rows)  # type: ignore[index]
         summary["sha256"][f"streamed {part}"] = f"{len(rows)} rows"  # type: ignore[index]
-    if "train" in streamed and config.drop_overlap:
-        barred = set(map(splits.canonical, dev.texts + used["test"].texts))
-        streamed["train"] = dataclasses.replace(streamed["train"], barred=barred)
+    if streamed:
+        summary["overlap"]["sampled"] = True  # type: ignore[index]
+    # The sample cannot show whether the whole repeats a later split, so those texts are barred.
+    later = {"train": dev.texts + used["test"].texts, "unlabelled": used["test"].texts}
+    for part, rows in streamed.items():
+        barred = set(map(splits.canonical, later[part] * config.drop_overlap))
+        streamed[part] = dataclasses.replace(rows, barred=barred, classes=classes)
     training = TrainingData(
         classes=classes,
         train=encoded(train),

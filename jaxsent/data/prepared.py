@@ -2,14 +2,15 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from jaxsent.config import DataConfig
 from jaxsent.data import splits
-from jaxsent.data.examples import Examples, as_text
+from jaxsent.data.examples import Examples, Label, as_text
+from jaxsent.data.labels import class_key
 from jaxsent.data.tables.table import Table, as_names
 from jaxsent.errors import UserError
 
@@ -35,6 +36,8 @@ class Rows:
     labelled: bool
     barred: Collection[str] = ()
     """The canonical texts of later splits."""
+    classes: Sequence[Label] = ()
+    """Those of the sample. A rarer one cannot be learned."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -49,12 +52,12 @@ class Rows:
         return Examples([text for text, _ in found], [label for _, label in found], self.name)
 
     def read(self, rows: Iterable[int]) -> Examples:
-        """A row that is blank, barred or without its label gives way to the next that is not."""
-        found = []
+        """A row that is blank, barred or of no known class gives way to the next that is not."""
+        found, known = [], set(map(class_key, self.classes))
         for row in rows:
             for shift in range(len(self)):
                 text, label = self.rows[(row + shift) % len(self)]
-                usable = text.strip() and (label is not None or not self.labelled)
+                usable = text.strip() and (not self.labelled or class_key(label) in known)
                 if usable and not (self.barred and splits.canonical(text) in self.barred):
                     break
             found.append((text, label))
@@ -116,6 +119,8 @@ def add(config: DataConfig, parts: dict[str, Examples], names: dict[str, str]) -
     if named(config.unlabelled) and not own_target:
         whole["unlabelled"] = open_splits(str(config.unlabelled), config, labelled=False)["train"]
         names["unlabelled"], own_target = str(config.unlabelled), True
+        if named(config.target):
+            _add_test(open_splits(str(config.target), config, labelled=True), parts)
     elif named(config.target) and not own_target:
         found, own_target = open_splits(str(config.target), config, labelled=True), True
         names["unlabelled"] = str(config.target)

@@ -235,4 +235,6 @@ class Stack:
 def chunk_steps(start: int, stop: int, eval_every: int, longest: int) -> list[range]:
     """Cut steps into chunks that end at every evaluation and, but for the last, are equal."""
     length = next(n for n in range(min(longest, eval_every), 0, -1) if eval_every % n == 0)
-    return [range(step, min(step + length, stop)) for step in range(start, stop, length)]
+    # A run that was saved under another `engine.chunk` starts with a short one.
+    firsts = range(start - start % length, stop, length)
+    return [range(max(step, start), min(step + length, stop)) for step in firsts]

@@ -1,5 +1,6 @@
 """SIGTERM and Ctrl-C as requests, so that every host can save the same step before it leaves."""
 
+import os
 import signal
 import threading
 from types import FrameType
@@ -29,8 +30,21 @@ class Request:
 
     def _note(self, number: int, frame: FrameType | None) -> None:
         self.signal = number
+        os.write(2, b"Saving after this chunk. Signal again to leave at once.\n")
         self.__exit__()
 
 
+class Stopped(BaseException):
+    """Every host raises this together."""
+
+
+class Interrupted(Stopped, KeyboardInterrupt):
+    pass
+
+
+class Terminated(Stopped, SystemExit):
+    pass
+
+
 def leave(number: int) -> NoReturn:
-    raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
+    raise Interrupted if number == signal.SIGINT else Terminated(128 + number)

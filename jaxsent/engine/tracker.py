@@ -1,5 +1,6 @@
 """One run's passage through one stage: its history, early stopping and checkpoints."""
 
+import contextlib
 import dataclasses
 import math
 import time
@@ -154,6 +155,6 @@ class Tracker:
         }
 
     def close(self) -> None:
-        for resource in (self._events, self.checkpoints):
-            if resource is not None:
-                resource.close()
+        with contextlib.ExitStack() as closing:
+            for resource in filter(None, (self._events, self.checkpoints)):
+                closing.callback(resource.close)

@@ -43,7 +43,8 @@ class Task:
 
     def target_shares(self, weights: Weights) -> Float[np.ndarray, " classes"]:
         predicted = self.logits(weights, spread(self.pools.target, _SHARE_ROWS)).argmax(axis=1)
-        return np.bincount(predicted, minlength=self.classes) / len(predicted)
+        counts = engine.hosts.share(np.bincount(predicted, minlength=self.classes).tolist)
+        return np.array(counts) / len(predicted)
 
     def stage(self, shares: Float[np.ndarray, " classes"] | None = None) -> engine.Stage:
         """Adapt to a target with these class `shares`.

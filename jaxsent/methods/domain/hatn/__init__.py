@@ -36,7 +36,8 @@ def train(config: HatnConfig, data: TrainingData) -> Training:
     result = yield phase.stage()
     reader = phase.reader(result.weights)
     ranking = select_pivots(reader, phase.pools, len(data.classes), options, tagger)
-    chosen = [[word for word, _ in words] for words in ranking]
+    # Hosts whose arithmetic differs could break a near tie differently.
+    chosen = engine.hosts.share(lambda: [[word for word, _ in words] for words in ranking])
 
     if variant in ("full", "np_net"):
         if not any(chosen):
