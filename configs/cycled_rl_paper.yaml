@@ -1,7 +1,7 @@
 # Cycled RL with the sizes, optimiser and schedule of the authors' code.
 base: cycled_rl
 data: {drop_overlap: false}
-model: {tagger_dim: 256, output_words: 50000, min_count: 1, backwards: false, published_init: true}
+model: {tagger_dim: 256, output_words: 50000, min_count: 1, backwards: false, published_init: true, beam: 1}
 train: {optimizer: adagrad, learning_rate: 0.6, rate_floor: 1, sampling: shuffle, epochs: 4, min_steps: 1}
 cycled_rl:
   classifier_epochs: 10

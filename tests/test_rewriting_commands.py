@@ -18,7 +18,7 @@ ROWS = [
 ]
 SMALL = {"model.width": 16, "model.dim": 32, "model.tagger_dim": 16, "train.epochs": 0}
 SMALL |= {"train.min_steps": 160, "train.evaluations": 1, "train.batch_size": 16}
-SMALL |= {"train.learning_rate": 0.02, "cycled_rl.beta": 2}
+SMALL |= {"train.learning_rate": 0.02}
 
 
 @pytest.fixture(scope="module")

@@ -30,6 +30,7 @@ class CycledModelConfig(WordsConfig):
     dim: int = setting(256, "The width of the emotionalizer's LSTMs.", least=1)
     tagger_dim: int = setting(128, "That of the classifier's and the neutralizer's.", least=1)
     backwards: bool = setting(True, "Encode from the last word to the first, which learns sooner.")
+    beam: int = setting(4, "The width of the beam in prediction; 1 is greedy.", least=1, below=17)
     published_init: bool = setting(False, "Start the weights as the authors' code does.")
 
 
@@ -51,9 +52,9 @@ class CycledOptions:
         below=1,
     )
     samples: int = setting(4, "Masks drawn for each sentence.", least=2, below=65)
-    beta: float = setting(0.5, "Above 1, the reward favours sentiment over content.", least=1e-3)
+    beta: float = setting(2.0, "Above 1, the reward favours sentiment over content.", least=1e-3)
     entropy: float = setting(0.0, "The weight of a bonus for uncertain masks.", least=0)
-    policy_rate: float = setting(0.001, "The neutralizer's rate in the cycle.", least=0)
+    policy_rate: float = setting(0.0003, "The neutralizer's rate in the cycle.", least=0)
     rebuilding_rate: float = setting(0.0012, "The emotionalizer's rate in the cycle.", least=0)
 
 
@@ -76,7 +77,7 @@ def networks_of(model: CycledModelConfig, words: int, dtype: str = "float32") ->
     small = words, model.width, model.tagger_dim, model.published_init, dtype
     large = words, model.width, model.dim, model.published_init, dtype
     writer = Emotionalizer(*large, outputs=model.outputs(words), backwards=model.backwards)
-    return Networks(Classifier(*small), Neutralizer(*small), writer)
+    return Networks(Classifier(*small), Neutralizer(*small), writer, model.beam)
 
 
 @dataclass(frozen=True)

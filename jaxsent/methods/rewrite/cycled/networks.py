@@ -9,7 +9,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxsent.encoders.recurrent import uniform
 from jaxsent.methods.rewrite.layers import Network, by_class, teacher_forcing, word_losses
-from jaxsent.nn.decoding import greedy
+from jaxsent.nn.decoding import beam
 from jaxsent.nn.lstm import State, cell, lstm
 from jaxsent.nn.products import dense
 from jaxsent.nn.segments import take
@@ -154,8 +154,10 @@ class Emotionalizer(Recurrent, kw_only=True):
         totals = jax.vmap(rebuild)((dict(self.decoders), by_class(code, 0), *texts, slots.T))
         return totals.ravel() / (jnp.count_nonzero(ids, axis=0) + 1)
 
-    def decode(self, code: Float[Array, "rows dim"], steps: int) -> Int[Array, "2 steps rows"]:
-        """What each decoder makes of each code."""
+    def decode(
+        self, code: Float[Array, "rows dim"], steps: int, width: int = 1
+    ) -> Int[Array, "2 steps rows"]:
+        """What each decoder makes of each code, with a beam of this `width`."""
         table, dtype = self.table[: self.outputs], self.dtype
 
         def write(decoder: Any) -> Array:
@@ -165,6 +167,6 @@ class Emotionalizer(Recurrent, kw_only=True):
                 state = cell(take(gates, word), decoder["recurrent"], state, dtype)
                 return state, dense(state.hidden, decoder["output"], dtype) + decoder["shift"]
 
-            return greedy(step, State(code, code), len(code), steps)
+            return beam(step, State(code, code), len(code), steps, width)
 
         return jax.vmap(write)(dict(self.decoders))

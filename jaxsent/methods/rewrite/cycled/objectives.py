@@ -54,6 +54,8 @@ class Networks:
     classifier: Classifier
     neutralizer: Neutralizer
     emotionalizer: Emotionalizer
+    beam: int
+    """For `rewrite`. Rewards are always those of greedy outputs."""
 
     def _using(self, params: Params, name: str) -> Any:
         return getattr(self, name).using(params[name])
@@ -94,7 +96,7 @@ class Networks:
     def rewrite(self, params: Params, ids: Array, wanted: Array) -> tuple[Array, Array]:
         kept, writer = self.mask(params, ids.T), self._using(params, "emotionalizer")
         # A rewrite may be a little longer than the longest sentence, as when it adds "not".
-        both = writer.decode(writer.encode(ids.T, kept[:, None])[0], ids.shape[1] + 2)
+        both = writer.decode(writer.encode(ids.T, kept[:, None])[0], ids.shape[1] + 2, self.beam)
         return kept.T, jnp.where(wanted == 0, both[0], both[1]).T
 
     def assess(
