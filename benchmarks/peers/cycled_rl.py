@@ -50,8 +50,9 @@ def decode_step(
 
 
 @functools.cache
-def _compiled() -> tuple[Any, Any]:
-    return torch.compile(decode_step, dynamic=False), torch.compile(bleu, dynamic=False)
+def _compiled() -> Any:
+    """`bleu` stays eager. It is a small part of a step, and Inductor fails to build it."""
+    return torch.compile(decode_step, dynamic=False)
 
 
 class Peer:
@@ -104,8 +105,7 @@ class Peer:
         self.adam = torch.optim.Adam(
             [{"params": own, "lr": rates[n]} for n, own in self.trained.items()], fused=True
         )
-        self.decode_step: Any = _compiled()[0] if compiled else decode_step
-        self.bleu: Any = _compiled()[1] if compiled else bleu
+        self.decode_step: Any = _compiled() if compiled else decode_step
         self.autocast = stage.program.objective.networks.classifier.dtype == "bfloat16"
 
     def _add_lstms(self, network: str, name: str, own: Any) -> None:
@@ -175,7 +175,7 @@ class Peer:
                 words.append(state[0])
             outputs = torch.stack(words)
             confidence = self.classify(outputs)[:, side].view(masks.shape[1:])
-            overlap = self.bleu(
+            overlap = bleu(
                 outputs.masked_fill(outputs == UNKNOWN, -1).T.reshape(*masks.shape[1:], -1), ids.T
             )
             total = total + (1 + square) * overlap * confidence / (

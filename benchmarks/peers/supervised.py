@@ -1,5 +1,6 @@
 """What the peers of `methods.supervised` share: their noise on words, and their update."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +12,7 @@ from torch.nn import functional
 
 
 class Supervised:
-    """Adam on clipped tensors with a moving average of them, and SGD on the embedding rows in use.
+    """Clipped Adam or AdaGrad on the network, which is averaged, and SGD on the rows in use.
 
     A subclass gives `loss`, after moving any LSTM's weights out of `params` with `lstm`.
     """
@@ -41,7 +42,17 @@ class Supervised:
     def ready(self) -> None:
         self.trained: list[Any] = list(self.params.values())
         self.average = [value.detach().clone() for value in self.trained]
-        self.adam = torch.optim.Adam(self.trained, self.train.learning_rate, fused=True)
+        rule: Any = functools.partial(torch.optim.Adam, fused=True)
+        if self.train.optimizer == "adagrad_sgd":
+            rule = functools.partial(
+                torch.optim.Adagrad,
+                fused=self.device == "cpu",
+                eps=0,
+                initial_accumulator_value=1e-12,
+            )
+        self.optimizer = rule(
+            self.trained, self.train.learning_rate, weight_decay=2 * self.train.l2
+        )
 
     def tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.device, non_blocking=True)
@@ -65,12 +76,13 @@ class Supervised:
         index, train = self.stage.streams["labelled"].draw(self.seed, "labelled", step), self.train
         with torch.autocast(self.device, torch.bfloat16, enabled=self.autocast):
             loss = self.loss(index)
-        self.adam.zero_grad()
+        self.optimizer.zero_grad()
         loss.backward()
         with torch.no_grad():
-            norms = torch.stack(torch._foreach_norm(gradients := list(self.clipped())))
-            torch._foreach_mul_(gradients, list(train.clip / norms.clamp(min=train.clip)))
-            self.adam.step()
+            if train.optimizer == "adam":
+                norms = torch.stack(torch._foreach_norm(gradients := list(self.clipped())))
+                torch._foreach_mul_(gradients, list(train.clip / norms.clamp(min=train.clip)))
+            self.optimizer.step()
             if self.rows.grad is not None:
                 self.table.index_add_(0, self.ids, self.rows.grad, alpha=-train.embedding_rate)
             keep = min(train.averaging, step / (step + 4))

@@ -31,7 +31,7 @@ from jaxsent.nn.noise import dropout
 from jaxsent.nn.products import dense
 from jaxsent.nn.segments import take
 
-_WIDTHS, _SHUFFLE, _TEMPERATURE = (1, 2, 3, 4, 5), 3, 0.1
+_WIDTHS, _SHUFFLE = (1, 2, 3, 4, 5), 3
 # The generator heeds the discriminators only while both losses are below this.
 _TRUSTED = 1.2
 
@@ -42,6 +42,8 @@ class CaaeModelConfig(WordsConfig):
     dim: int = setting(500, "The width of the content vector.", least=1)
     label_dim: int = setting(200, "That of a class's vector. The GRUs hold both.", least=1)
     filters: int = setting(128, "A discriminator's filters of each width.", least=1)
+    temperature: float = setting(0.1, "That of the Gumbel softmax in free running.", least=0.01)
+    adversary: float = setting(1.0, "The weight of fooling the discriminators.", least=0)
     dropout: float = setting(
         0.5, "Dropout on the GRUs' inputs and on the outputs'.", least=0, below=1
     )
@@ -143,7 +145,7 @@ class Caae:
             rows = jax.vmap(jax.random.fold_in, (None, 0))(word_key, batch.identity)
             noise = jax.vmap(lambda row: jax.random.gumbel(row, bias.shape))(rows)
             logits = dense(drop(output_key, state[None])[0], output, dtype) + bias
-            mix = nn.softmax((logits + noise) / _TEMPERATURE)
+            mix = nn.softmax((logits + noise) / settings["temperature"])
             return (state, dense(mix, table[: len(bias)], dtype)), state
 
         x = drop(keys[1], take(table, shuffled(keys[0], batch.ids, batch.identity)))
@@ -166,7 +168,10 @@ class Caae:
             if number:
                 trusted = jnp.maximum(settings["first_loss"], settings["second_loss"]) < _TRUSTED
                 fooled = nn.softplus(-odds).sum(where=counted[1 - side])
-                terms[f"{name}_fooling_loss"] = trusted * fooled, counted[1 - side].sum()
+                terms[f"{name}_fooling_loss"] = (
+                    trusted * settings["adversary"] * fooled,
+                    counted[1 - side].sum(),
+                )
             else:
                 losses = nn.softplus(-judge(real[side], shown[side])).sum(where=counted[side])
                 losses += nn.softplus(odds).sum(where=counted[1 - side])

@@ -61,7 +61,7 @@ def train(build: Build, config: Any, data: TrainingData) -> Training:
         }
 
     objective = build(config.model, len(vocabulary), compute_dtype(config.engine))
-    settings = {"dropout": getattr(config.model, "dropout", 0.0)}
+    settings = {name: own for name, own in vars(config.model).items() if isinstance(own, float)}
     stage = descent.stage(
         config.method, objective, sentences, config.train, score, None, settings=settings
     )
