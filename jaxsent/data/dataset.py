@@ -139,7 +139,7 @@ def load(config: DataConfig, given: Mapping[str, Examples] | None = None) -> Dat
         protocol = (
             protocol if left == len(test) else "partly transductive" if left else "transductive"
         )
-    summary = {
+    summary: dict[str, Any] = {
         "source": source,
         "target": target,
         "protocol": "in-domain" if config.in_domain else protocol,
@@ -149,10 +149,10 @@ def load(config: DataConfig, given: Mapping[str, Examples] | None = None) -> Dat
         "sha256": {part: examples.digest() for part, examples in used.items()},
     }
     for part, rows in streamed.items():
-        summary["rows"][part.replace("unl", "target_unl")] = len(rows)  # type: ignore[index]
-        summary["sha256"][f"streamed {part}"] = f"{len(rows)} rows"  # type: ignore[index]
+        summary["rows"][part.replace("unl", "target_unl")] = len(rows)
+        summary["sha256"][f"streamed {part}"] = f"{len(rows)} rows"
     if streamed:
-        summary["overlap"]["sampled"] = True  # type: ignore[index]
+        summary["overlap"]["sampled"] = True
     # The sample cannot show whether the whole repeats a later split, so those texts are barred.
     later = {"train": dev.texts + used["test"].texts, "unlabelled": used["test"].texts}
     for part, rows in streamed.items():

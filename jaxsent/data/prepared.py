@@ -94,7 +94,7 @@ def open_splits(name: str, config: DataConfig, labelled: bool) -> dict[str, Rows
 
     def pair(row: dict[str, Any]) -> tuple[str, Any]:
         text = "\n".join(filter(None, (as_text(_plain(row[column])) for column in texts)))
-        value = _plain(row[label]) if label else None
+        value: Any = _plain(row[label]) if label else None
         if classes:
             return text, classes[value] if value >= 0 else None
         return text, None if value in (None, "") else value

@@ -104,7 +104,7 @@ def each(function: Callable[[], Any]) -> list[Any]:
     if jax.process_count() == 1:
         return [function()]
     try:
-        outcome = function(), None
+        outcome: tuple[Any, str | None] = function(), None
     except (UserError, OSError) as error:
         outcome = None, f"{error}{f' (process {jax.process_index()})' * (not leads())}"
     outcomes = gather(outcome)

@@ -40,7 +40,8 @@ class Tracker:
     def __init__(self, stage: Stage, seed: int, number: int, folder: Path | None) -> None:
         """Pick up from the checkpoint of stage `number` in the run `folder`, if there is one."""
         self.stage, self.seed, self.number, self._folder = stage, seed, number, folder
-        self.record, self.checkpoints = Record(), None
+        self.record = Record()
+        self.checkpoints: Checkpoints | None = None
         self.best: Any = None
         self.error: DivergedError | None = None
         self._saved_at = time.monotonic()

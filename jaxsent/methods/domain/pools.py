@@ -73,7 +73,7 @@ def _pool(data: TrainingData, test_vocabulary: bool) -> Pools:
     for role, part in (("labelled", "train"), ("source", "train"), ("target", "unlabelled")):
         if whole := data.streamed.get(part):
             on_disk[role] = len(whole), functools.partial(fetch, whole)
-    return Pools(texts, split(texts), labels, *roles, on_disk)  # type: ignore[call-arg]
+    return Pools(texts, split(texts), labels, *roles, on_disk)
 
 
 def spread(rows: Int[np.ndarray, " rows"], limit: int) -> Int[np.ndarray, " chosen"]:
@@ -99,7 +99,8 @@ def feed(
         own[role] = Stream(pools.on_disk[role][0], config.batch_size, None, own[role].replace)
 
     def from_disk(drawn: Mapping[str, Rows]) -> Any:
-        texts, labels, places = [], [], dict.fromkeys(("source", "target"), np.zeros(0, int))
+        texts: list[str] = []
+        labels, places = [], dict.fromkeys(("source", "target"), np.zeros(0, int))
         for role, rows in drawn.items():
             places[role] = len(texts) + np.arange(len(rows.index))
             if role in pools.on_disk:
