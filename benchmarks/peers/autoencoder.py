@@ -59,7 +59,8 @@ class Peer(Supervised):
         self.kind = config.model.kind
         names = [name.removesuffix("_0_input") for name in self.params if name.endswith("_0_input")]
         self.stacks = {name: self.lstm(f"{name}_0_") for name in names}
-        self.attend, self.entropy = _compiled() if compiled else (attend, entropy)
+        self.attend: Any = _compiled()[0] if compiled else attend
+        self.entropy: Any = _compiled()[1] if compiled else entropy
         self.autocast = stage.program.network.encoder.dtype == "bfloat16"
         self.ready()
 

@@ -54,7 +54,8 @@ class Peer(Supervised):
                 heights.append(1 + max((heights[child] for child in children), default=-1))
                 rows.append((heights[-1], self.trees.ids[first + word], *(children or (0, 0))))
         self.nodes = np.array(rows)
-        self.leaves, self.compose = _compiled() if compiled else (leaves, compose)
+        self.leaves: Any = _compiled()[0] if compiled else leaves
+        self.compose: Any = _compiled()[1] if compiled else compose
         self.autocast = stage.program.network.encoder.dtype == "bfloat16"
         self.ready()
 

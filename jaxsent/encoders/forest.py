@@ -113,12 +113,15 @@ class Trees(Tokens):
         row = np.arange(len(index)).repeat(sizes)
         in_order = np.lexsort((token, row))
         in_order = in_order[token[in_order] >= 0]
-        columns = word[1:], slot, slot[parent] * (above > 0), self._side[nodes]
         return Forest(
             Ragged(ids, ("distinct",)),
-            *(Ragged(own, ("pieces",)) for own in (piece, owner)),
+            Ragged(piece, ("pieces",)),
+            Ragged(owner, ("pieces",)),
             Ragged(np.zeros(len(words), bool), ("words",)),
-            *(Ragged(own, ("nodes",)) for own in columns),
+            Ragged(word[1:], ("nodes",)),
+            Ragged(slot, ("nodes",)),
+            Ragged(slot[parent] * (above > 0), ("nodes",)),
+            Ragged(self._side[nodes], ("nodes",)),
             (sizes.cumsum() - 1) * real,
             by_row("length", np.bincount(row[in_order], minlength=len(index)), in_order),
             Ragged(np.zeros((-(-slot.max(initial=0) // width), width), bool), ("levels",)),

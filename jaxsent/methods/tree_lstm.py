@@ -58,7 +58,7 @@ class TreeClassifier(nn.Module):
 
     @nn.nowrap
     def example(self) -> Batch:
-        return Batch(Forest.example(), *[jnp.zeros(1, int)] * 2, jnp.zeros(1, bool))
+        return Batch(Forest.example(), jnp.zeros(1, int), jnp.zeros(1, int), jnp.zeros(1, bool))
 
     def __call__(self, embedded: Array, forest: Forest) -> Float[Array, "rows classes"]:
         return self.output(self.encoder(embedded, forest, None).code)
@@ -89,9 +89,9 @@ def node_labels(trees: Trees, data: TrainingData, binary: bool) -> Int[np.ndarra
     spelled = [node.label for tree in trees.trees for node in tree.nodes]
     found = {
         own: numbers.get(class_key(polarity(own) if binary else own), 0)
-        for own in set(spelled) - {None}
+        for own in filter(None, set(spelled))
     }
-    labels = np.array([found.get(own, 0) for own in spelled], np.int32)
+    labels = np.array([found.get(own or "", 0) for own in spelled], np.int32)
     labels[trees.node_bounds[1:] - 1] = data.train.labels + 1
     return labels
 
@@ -110,7 +110,8 @@ def prepare(
     model = config.model
     texts, corpus = _parsed(data, model.parser, model.test_vocabulary)
     lexicon = build_lexicon(model, corpus, config.seed)
-    trees, dev = map(model.tokenise(lexicon.tokenizer), (texts, data.dev.texts))
+    tokenise = model.tokenise(lexicon.tokenizer)
+    trees, dev = tokenise(texts), tokenise(data.dev.texts)
     labels = node_labels(trees, data, config.data.binary)
     training, exact = (
         TreeClassifier(model.encoder(dtype), int(labels.max()))

@@ -19,7 +19,7 @@ Rates = tuple[Scalar | float, Scalar | float]
 
 class Weights(NamedTuple):
     network: Any
-    table: Float[Array, "vocabulary width"]
+    table: Any  # [vocabulary, width] On the host or on a device.
 
 
 def clip_each(limit: float) -> optax.GradientTransformation:
