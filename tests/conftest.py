@@ -97,6 +97,7 @@ def tree_run(tmp_path_factory):
     keys = {"model.vectors": None, "model.dim": 8, "model.hidden": 16, "model.parser": "balanced"}
     keys |= {"train.epochs": 0, "train.min_steps": 256, "train.evaluations": 1, "data.binary": True}
     keys |= {"train.learning_rate": 0.03, "train.dropout": 0, "train.vector_dropout": 0}
+    keys |= {"train.optimizer": "adam", "train.l2": 0}
     train = write_trees(folder / "train.txt", 200)
     return jaxsent.fit("tree_lstm", train=train, overrides=keys, out=folder / "run", progress=False)
 

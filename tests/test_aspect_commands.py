@@ -25,6 +25,7 @@ from jaxsent.encoders.recurrent import Encoded
 from jaxsent.errors import UserError
 from jaxsent.methods.aspect import absa
 from jaxsent.methods.aspect.lexicon import lexicon_of
+from jaxsent.nn.updates import Weights
 from tests.helpers import command, opposed, write_csv, write_opposed
 
 SMALL = {"model.vectors": None, "model.dim": 24, "train.epochs": 0, "train.evaluations": 2}
@@ -308,6 +309,8 @@ def test_sweeps_skip_what_cannot_be_and_show_several_scores(folder, tmp_path):
 
 
 class WordsAlone(nn.Module):
+    dtype: str = "float32"
+
     @nn.nowrap
     def example(self):
         return Lanes.example()
@@ -327,9 +330,9 @@ def test_the_heads_train_over_another_encoder(folder):
 
     def train():
         given = (
-            (WordsAlone(),) * 2,
+            WordsAlone(),
             lambda texts: Sequences(lexicon.tokenizer, texts),
-            lexicon.table,
+            Weights(None, lexicon.table),
         )
         return (yield absa.stage(config, data, *given))
 

@@ -121,9 +121,9 @@ def test_steps_lower_for_a_tpu_pod(name):
         stage = run.generator.send(result)
         capacities = feeding.probe(stage, 1)
         stack = Stack([(stage, 0)] * runs, make_mesh(1, jax.devices()), capacities)
-        batch = feeding.stack(
-            feeding.collate(stage, 0, 0, shards) * runs, (runs, 1, shards), capacities
-        )
+        dealt = feeding.collate(stage, 0, 0, shards)
+        capacities = feeding.fitting(capacities, feeding.sizes(dealt))
+        batch = feeding.stack(dealt * runs, (runs, 1, shards), capacities)
         state = jax.eval_shape(stack.compiled.init, stack.inputs, stack.keys)
         given = state, stack.inputs, batch, stack.keys, np.zeros((runs, 1), np.int32)
         shapes = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype), given)

@@ -76,6 +76,7 @@ def test_sigterm_to_one_host_saves_on_all_and_the_run_resumes_on_other_devices(f
     assert_close(outcome(folder / "stopped"), outcome(folder / "one"))
 
 
+@pytest.mark.pods
 def test_when_a_host_dies_the_other_says_so_and_both_resume(folder):
     started = train(folder, "died", env=SLOW)
     wait_for(folder, "died/checkpoints/1-first/24")
@@ -86,6 +87,7 @@ def test_when_a_host_dies_the_other_says_so_and_both_resume(folder):
     assert_close(outcome(folder / "died"), outcome(folder / "one"))
 
 
+@pytest.mark.pods
 def test_kills_and_ctrl_c_end_in_the_same_weights_bit_for_bit(folder):
     moments = {"1-first/*tmp*": signal.SIGKILL, "1-first/32": signal.SIGINT}
     moments |= {"2-second/[0-9]": signal.SIGKILL}
@@ -99,6 +101,7 @@ def test_kills_and_ctrl_c_end_in_the_same_weights_bit_for_bit(folder):
     assert_identical(outcome(folder / "killed"), outcome(folder / "one"))
 
 
+@pytest.mark.pods
 def test_a_folder_that_is_not_shared_is_refused_before_training(folder):
     (other := folder / "other").mkdir()
     for name in ("train.csv", "test.csv"):
@@ -108,6 +111,7 @@ def test_a_folder_that_is_not_shared_is_refused_before_training(folder):
     assert not (folder / "runs").exists()
 
 
+@pytest.mark.pods
 def test_a_sweep_spreads_over_two_processes(folder):
     words = [*COMMAND, "sweep", *KEYS, "seed=0,1,2", "--out", "table"]
     first, second = finish(launch(words, folder))
@@ -119,6 +123,7 @@ def test_a_sweep_spreads_over_two_processes(folder):
     assert not np.allclose(found[1][2]["mean"], found[2][2]["mean"])
 
 
+@pytest.mark.pods
 def test_two_hosts_predict_each_row_once_and_in_order_after_a_kill(folder):
     for name, rows in {"a": range(3), "b": range(3, 60), "c": range(60, 71)}.items():
         write_csv(folder / f"new-{name}.csv", ["id", "text"], *([n, "x" * n] for n in rows))

@@ -76,7 +76,8 @@ def tiny():
     networks = cycled.networks_of(cycled.CycledModelConfig(width=6, dim=6, tagger_dim=6), 9)
 
     def create(key):
-        params = {n: m.init(key, method="create")["params"] for n, m in vars(networks).items()}
+        names = "classifier", "neutralizer", "emotionalizer"
+        params = {n: getattr(networks, n).init(key, method="create")["params"] for n in names}
         return jax.tree.map(lambda leaf: 3 * leaf, params)
 
     return networks, jax.jit(create)(jax.random.key(1))

@@ -101,7 +101,7 @@ def fit(
     if out is None:
         return _train(job, None, progress)
 
-    place = remote.path(str(out).replace("{id}", job.id))
+    place = str(out).replace("{id}", job.id)
     with run_folder.working(place) as folder, job.claim(folder):
         if metrics := finished(folder):
             log.info("%s holds this run, already finished.", place)
@@ -109,7 +109,7 @@ def fit(
             model.metrics = metrics
         else:
             model = _train(job, folder, progress)
-    model.folder = place
+    model.folder = remote.path(place)
     return model
 
 

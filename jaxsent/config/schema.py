@@ -123,7 +123,7 @@ class ParagraphDataConfig(OneDomainConfig):
     train: str | None = setting(None, "Your file of texts. It replaces the data set.", path=True)
     test: str | None = setting(None, "Your file of texts to score at the end.", path=True)
     label: str | None = setting(None, "Not used: an autoencoder needs no labels.")
-    fold: int | None = setting(None, "Not used.")
+    fold: int | None = setting(None, "Not used: dev is a share of the texts.")
     max_words: int = setting(
         60, "Texts are cut into paragraphs of up to this many words and marks.", least=4, below=1001
     )

@@ -95,7 +95,7 @@ def tuned(analyst: Analyst, dev: Annotations, context: bool = False) -> Analyst:
         and (category := analyst.scheme.category_number(opinion.category))
     ]
     if present:
-        absent = min(float(np.quantile(present, _MISSED)), analyst.thresholds.category)
+        absent = min(round(float(np.quantile(present, _MISSED)), 4), analyst.thresholds.category)
         analyst = changed(absent=absent)
     if analyst.sums_up and any(review.summary for review in dev.reviews):
         reviews = analyst.find(dev.reviews)
