@@ -194,6 +194,6 @@ def test_a_killed_sweep_resumes_and_repeats_no_finished_run(tmp_path):
     )
     assert python("-c", killer, *words, cwd=tmp_path).code == -signal.SIGKILL
     code, _, err = python("-m", "jaxsent", *words, cwd=tmp_path)
-    assert (code, err.count("already trained"), err.count("resuming from step 32")) == (0, 1, 1)
+    assert (code, err.count("already trained"), err.count("resuming from step 8")) == (0, 1, 1)
     assert err.count("step 128/128") == 2
     assert [row["status"] for row in results(tmp_path / "table")] == ["finished"] * 3
