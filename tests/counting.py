@@ -5,6 +5,7 @@ It counts the rows that it is given, and fits their mean label with noise and mo
 
 import json
 import os
+import signal
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -80,6 +81,8 @@ if __name__ == "__main__":
     from jaxsent import cli, methods
     from jaxsent.api import bulk
 
+    # A job in a shell's background inherits a deafness to Ctrl-C.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     bulk.PART_ROWS = 5
     methods.METHODS.built_in["counting"] = "tests.counting:METHOD"
     cli.main()

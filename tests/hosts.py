@@ -1,7 +1,6 @@
 """Real processes on loopback, each with simulated devices and a cache of its own."""
 
 import os
-import signal
 import socket
 import subprocess
 import sys
@@ -31,8 +30,6 @@ def launch(words, folder, processes=2, devices=2, cwds=None, env=None):
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 text=True,
-                # A job in a shell's background would pass on its deafness to Ctrl-C.
-                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
             )
         )
     return started
