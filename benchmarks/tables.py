@@ -57,23 +57,9 @@ def _throughput(path: Path) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _scaling(estimates: dict[str, dict[str, float]]) -> str:
-    rows = [["Step", "GFLOP a chip", "Collectives", "MB a chip", "Estimated efficiency"]]
-    for name, own in estimates.items():
-        sizes = (
-            f"{own['flops'] / 1e9:.1f}",
-            str(own["collectives"]),
-            f"{own['collective_bytes'] / 1e6:,.0f}",
-        )
-        rows.append([f"`{name}`", *sizes, f"{own['efficiency']:.0%}"])
-    return sweep_tables.markdown_grid(rows) + "\n"
-
-
 def _table(path: Path, metrics: str | None) -> str:
     if path.suffix == ".json":
         found = json.loads(path.read_bytes())
-        if "estimates" in found:
-            return _scaling(found["estimates"])
         return _rewriting(found["systems"]) if "systems" in found else _throughput(path)
     with path.open(encoding="utf-8", newline="") as file:
         rows = list(csv.DictReader(file))

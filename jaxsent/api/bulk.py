@@ -9,7 +9,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import filelock
 import jax
 
 from jaxsent.api import identity, run_folder
@@ -48,11 +47,7 @@ def _parts_folder(out: Path) -> Path:
 
 def _claim(folder: Path, job: str) -> Any:
     """Parts of another model's, or of other inputs, are of no use, and are dropped."""
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = filelock.FileLock(folder / ".lock", timeout=0).acquire()
-    except filelock.Timeout:
-        raise UserError(f"{folder} is in use by another command. Wait, or change --out.") from None
+    lock = run_folder.lock(folder)
     if not ((folder / _JOB).is_file() and json.loads((folder / _JOB).read_bytes()) == job):
         for part in folder.glob("*.json"):
             part.unlink()
@@ -113,18 +108,12 @@ def _work(
             if whole or (number + block) % count == own:
                 names.append(name := f"{number:08}-{block:08}.json")
                 if not (folder / name).is_file():
-                    found = run_on(
-                        table.take(range(start, min(start + PART_ROWS, len(table.rows))))
-                    )
+                    stop = min(start + PART_ROWS, len(table.rows))
+                    found = run_on(table.take(range(start, stop)))
                     for row in found.rows if isinstance(model, AspectModel) else ():
                         row[len(table.columns)] += start  # The field `row`.
                     write_text(folder / name, json.dumps(vars(found)))
-                    log.info(
-                        "%s: %s of %s rows.",
-                        file,
-                        f"{min(start + PART_ROWS, len(table.rows)):,}",
-                        f"{len(table.rows):,}",
-                    )
+                    log.info("%s: %s of %s rows.", file, f"{stop:,}", f"{len(table.rows):,}")
     return names
 
 

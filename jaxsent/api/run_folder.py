@@ -91,17 +91,21 @@ def _stored_identity(folder: Path) -> dict[str, Any] | None:
         return None
 
 
+def lock(folder: Path) -> Any:
+    """Make `folder` and lock it at once. Leaving the result's context unlocks it."""
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        return filelock.FileLock(folder / _LOCK, timeout=0).acquire()
+    except filelock.Timeout:
+        raise UserError(f"{folder} is in use by another command. Wait, or change --out.") from None
+
+
 @contextmanager
 def claim(folder: Path, identity: dict[str, Any], config: str) -> Iterator[None]:
     """Hold `folder` for the run with this identity, whether it is new, unfinished or finished."""
     _check_usable(folder)
     new = not folder.exists()
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = filelock.FileLock(folder / _LOCK, timeout=0).acquire()
-    except filelock.Timeout:
-        raise UserError(f"{folder} is in use by another command. Wait, or change --out.") from None
-    with lock:
+    with lock(folder):
         stored = _stored_identity(folder)
         if stored is None:
             write_json(folder / _IDENTITY, {"jaxsent_run": identity})

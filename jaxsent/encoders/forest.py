@@ -71,7 +71,6 @@ class Trees(Tokens):
         corpus = text.of_words([words_of(own, own.tree) or [""] for own in parsed])
         cut = np.array([tree.cut for tree in self.trees], bool)[corpus.text_of_token()]
         super().__init__(tokenizer, corpus, np.ones(len(cut), bool), cut)
-        self._pieces = tokenizer.encode(corpus.words)
         self.sizes = np.array([len(tree.nodes) for tree in self.trees], int)
         self.node_bounds = text.starts(self.sizes)
         count = int(self.node_bounds[-1])

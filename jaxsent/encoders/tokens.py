@@ -46,7 +46,7 @@ class Tokens:
         """`read` marks the running words to keep, and `beyond` those past the model's limit."""
         self.corpus, text = corpus, corpus.text_of_token()
         pieces, kept = tokenizer.encode(corpus.words), np.flatnonzero(read)
-        self._known = pieces.known
+        self._pieces = pieces
         self._cut = np.bincount(text[beyond], minlength=len(corpus)) > 0
         self.ids = pieces.ids[spans(pieces.bounds, corpus.tokens[kept])]
         self.origin = np.repeat(kept, np.diff(pieces.bounds)[corpus.tokens[kept]])
@@ -55,7 +55,7 @@ class Tokens:
         self.bounds = starts(self.lengths)
 
     def notes(self) -> list[str]:
-        return reading_notes(self.corpus, self._known, self._cut)
+        return reading_notes(self.corpus, self._pieces.known, self._cut)
 
     def collate(
         self,
