@@ -51,6 +51,8 @@ def train(config, data):
         return {"label": Ragged(labels[rows.index[rows.real]], ("items",)), "real": rows.real}
 
     for name in ("first", "second"):
+        if name == "second" and os.environ.get("COUNTING_STOPS") == str(jax.process_index()):
+            signal.raise_signal(signal.SIGTERM)
         result = yield engine.Stage(
             name,
             Counting(),

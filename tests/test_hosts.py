@@ -63,10 +63,8 @@ def test_two_processes_take_disjoint_shards_and_give_one_processes_result(folder
 
 
 def test_sigterm_to_one_host_saves_on_all_and_the_run_resumes_on_other_devices(folder):
-    started = train(folder, "stopped", env=SLOW)
-    wait_for(folder, "stopped/checkpoints/2-second")
-    started[1].send_signal(signal.SIGTERM)
-    first, second = finish(started)
+    """It comes between the stages, and takes effect after the next chunk."""
+    first, second = finish(train(folder, "stopped", env={"COUNTING_STOPS": "1"}))
     assert (first.code, second.code, "Repeat the command" in first.err) == (143, 143, True), (
         first.err
     )

@@ -107,3 +107,15 @@ def test_gradient_noise_reaches_every_row_but_padding():
     (_, table), _ = optimizer.update(weights, optimizer.init(weights), found, (1.0, 1.0), KEY)
     assert not table[0].any()
     assert table[1:].std() == pytest.approx(0.001, rel=0.05)
+
+
+@pytest.mark.parametrize("vocabulary", [7, 40])
+def test_shards_rows_merge_into_the_whole_tables_gradient(vocabulary):
+    """Twelve rows are summed as a whole table of 7, and as distinct rows of one of 40."""
+    ids = np.array([[1, 2, 3, 0], [2, 6, 0, 0], [6, 2, 5, 1]])
+    rows = np.random.default_rng(0).normal(size=(3, 4, 2)).astype(np.float32) * (ids > 0)[..., None]
+    expected, found = np.zeros((2, vocabulary, 2))
+    np.add.at(expected, ids, rows)
+    distinct, merged = updates.merge_rows(jnp.asarray(ids), jnp.asarray(rows), vocabulary)
+    found[np.asarray(distinct)] = merged
+    np.testing.assert_allclose(found, expected, atol=1e-6)

@@ -49,36 +49,57 @@ def train(
 
     On SIGTERM or Ctrl-C, runs that have a folder are saved before the signal takes effect.
     """
-    devices = devices or jax.devices()
     replies: dict[Run, Any] = dict.fromkeys(runs)
-    while replies:
-        trackers: dict[Run, Tracker] = {}
-        stages = {}
-        for run, reply in replies.items():
-            try:
-                stages[run] = run.generator.send(reply)
-            except StopIteration as stop:
-                run.value = stop.value
-        # Hosts whose own work between stages came out differently would otherwise hang.
-        hosts.check_same("the rows of a stage", [_outline(stage) for stage in stages.values()])
-        request = stopping.Request(any(run.folder for run in stages))
-        with request, contextlib.ExitStack() as cleanup:
-            for run, stage in stages.items():
-                trackers[run] = Tracker(stage, run.seed, len(run.stages) + 1, run.folder)
-                cleanup.callback(trackers[run].close)
-            for members, stack in stacks(list(trackers.values()), config, devices):
-                if _train_stack(members, stack, config, progress and hosts.leads(), request):
-                    break
-                del stack  # Free its device memory before the next is made.
-        if number := max(hosts.gather(request.signal)):
-            log.info("Stopped, with everything saved. Repeat the command to go on.")
-            stopping.leave(number)
-        replies = {}
-        for run, tracker in trackers.items():
-            run.error = tracker.error
-            if tracker.error is None:
-                run.stages.append(tracker.summary())
-                replies[run] = tracker.result()
+    with contextlib.closing(stopping.Request(any(run.folder for run in runs))) as request:
+        while replies:
+            # Nothing is unsaved between stages, but a host that left alone would break the others.
+            if jax.process_count() > 1:
+                request.defer()
+            else:
+                request.close()
+            stages = _next_stages(replies)
+            request.defer()
+            trackers = _train_stages(stages, config, devices or jax.devices(), progress, request)
+            if number := max(hosts.gather(request.signal)):
+                log.info("Stopped, with everything saved. Repeat the command to go on.")
+                stopping.leave(number)
+            replies = {}
+            for run, tracker in trackers.items():
+                run.error = tracker.error
+                if tracker.error is None:
+                    run.stages.append(tracker.summary())
+                    replies[run] = tracker.result()
+
+
+def _next_stages(replies: dict[Run, Any]) -> dict[Run, Stage]:
+    stages = {}
+    for run, reply in replies.items():
+        try:
+            stages[run] = run.generator.send(reply)
+        except StopIteration as stop:
+            run.value = stop.value
+    # Hosts whose own work between stages came out differently would otherwise hang.
+    hosts.check_same("the rows of a stage", [_outline(stage) for stage in stages.values()])
+    return stages
+
+
+def _train_stages(
+    stages: dict[Run, Stage],
+    config: EngineConfig,
+    devices: Sequence[jax.Device],
+    progress: bool,
+    request: stopping.Request,
+) -> dict[Run, Tracker]:
+    trackers = {}
+    with contextlib.ExitStack() as cleanup:
+        for run, stage in stages.items():
+            trackers[run] = Tracker(stage, run.seed, len(run.stages) + 1, run.folder)
+            cleanup.callback(trackers[run].close)
+        for members, stack in stacks(list(trackers.values()), config, devices):
+            if _train_stack(members, stack, config, progress and hosts.leads(), request):
+                break
+            del stack  # Free its device memory before the next is made.
+    return trackers
 
 
 def _outline(stage: Stage) -> list[Any]:

@@ -10,20 +10,19 @@ _SIGNALS = signal.SIGINT, signal.SIGTERM
 
 
 class Request:
-    """While it is entered, the first signal is only noted. A second acts at once."""
+    """While signals are deferred, the first is only noted. A second acts at once."""
 
     def __init__(self, wanted: bool) -> None:
         self.signal = 0
         self._wanted = wanted and threading.current_thread() is threading.main_thread()
         self._before: dict[int, Any] = {}
 
-    def __enter__(self) -> "Request":
-        if self._wanted:
+    def defer(self) -> None:
+        if self._wanted and not self._before and not self.signal:
             heeded = (n for n in _SIGNALS if signal.getsignal(n) is not signal.SIG_IGN)
             self._before = {number: signal.signal(number, self._note) for number in heeded}
-        return self
 
-    def __exit__(self, *_: Any) -> None:
+    def close(self) -> None:
         while self._before:
             number, handler = self._before.popitem()
             signal.signal(number, handler or signal.SIG_DFL)
@@ -31,7 +30,7 @@ class Request:
     def _note(self, number: int, frame: FrameType | None) -> None:
         self.signal = number
         os.write(2, b"Saving after this chunk. Signal again to leave at once.\n")
-        self.__exit__()
+        self.close()
 
 
 class Stopped(BaseException):

@@ -32,11 +32,17 @@ def clip_each(limit: float) -> optax.GradientTransformation:
 
 
 def merge_rows(
-    ids: Int[Array, "shards distinct"], gradients: Float[Array, "shards distinct width"]
+    ids: Int[Array, "shards distinct"],
+    gradients: Float[Array, "shards distinct width"],
+    vocabulary: int,
 ) -> tuple[Int[Array, " rows"], Float[Array, "rows width"]]:
     """Sum the gradients of ids that several shards hold. Spare rows are id 0, with zeros."""
     if len(ids) == 1:
         return ids[0], gradients[0]
+    if ids.size >= vocabulary:
+        # With this many shards, summing the whole table sends less than gathering each one's rows.
+        whole = segment_sum(gradients.reshape(ids.size, -1), ids.ravel(), vocabulary)
+        return jnp.arange(vocabulary), whole
     distinct, inverse = jnp.unique(ids.ravel(), return_inverse=True, size=ids.size, fill_value=0)
     return distinct, segment_sum(gradients.reshape(ids.size, -1), inverse, ids.size)
 
@@ -54,7 +60,7 @@ def gradients(
     """Differentiate by the network and by the table's rows in use, never by the whole table."""
     differentiated = jax.grad(objective, (0, 1), has_aux=True)
     (network, rows), aux = differentiated(weights.network, take(weights.table, ids))
-    return Gradients(network, *merge_rows(ids, rows)), aux
+    return Gradients(network, *merge_rows(ids, rows, len(weights.table))), aux
 
 
 def average(old: Any, new: Any, decay: ScalarLike, step: Scalar) -> Any:
