@@ -119,3 +119,15 @@ def test_the_ceiling_trains_on_the_other_folds_of_the_target():
     assert (loaded.summary["protocol"], loaded.training.target_unlabelled) == ("in-domain", [])
     with pytest.raises(UserError, match=r"data\.fold"):
         load(dataclasses.replace(config, fold=None))
+
+
+def test_labelled_target_rows_reach_methods_without_those_of_dev_or_test():
+    plain = load()
+    assert plain.training.target_labelled is None
+    texts = ["A fine fan.", plain.test.texts[0].upper(), plain.training.dev.texts[0], "No label."]
+    found = load(target_labelled=(texts, ["Positive", "negative", "negative", None]))
+    few = found.training.target_labelled
+    assert (few.texts, few.labels.tolist()) == (["A fine fan."], [1])
+    assert [found.summary[key]["target_labelled"] for key in ("rows", "overlap")] == [1, 2]
+    assert found.summary["sha256"].keys() - plain.summary["sha256"].keys() == {"target_labelled"}
+    assert found.test.texts == plain.test.texts

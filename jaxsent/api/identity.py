@@ -19,7 +19,7 @@ _MATHEMATICS += ("jaxsent.data.trees", "jaxsent.metrics.reconstruction")
 # These change how a run is carried out, or where its data lie, and not what it computes.
 _INCIDENTAL = {"engine.chunk", "engine.stack", "engine.checkpoint_seconds", "engine.profile"}
 _INCIDENTAL |= {"engine.parallel", "engine.shard_state", "engine.accumulate"}
-_INCIDENTAL |= {"data.train", "data.dev", "data.test", "data.unlabelled"}
+_INCIDENTAL |= {"data.train", "data.dev", "data.test", "data.unlabelled", "data.target_labelled"}
 
 
 def identify(config: Config, method: Method, dataset: Dataset) -> dict[str, Any]:

@@ -121,6 +121,7 @@ def _shared(files: list[loading.Layer]) -> Values:
     own = loading.merge(layer for layer in files if layer.path not in shipped)
     values = loading.merge(files)
     where = "data.source", "data.unlabelled", "data.fold", "data.variant", *tasks.ASPECTS.data_keys
+    where += ("data.target_labelled",)
     data = {key: value for key, value in values.items() if key in where}
     # These decide which test rows are scored, so a row of the table needs one value of each.
     full = loading.to_values(training.method_of(values).config()) | values

@@ -51,6 +51,8 @@ def fit(
     labels: Iterable[Any] | None = None,
     aspects: Iterable[Any] | None = None,
     unlabelled: Texts | None = None,
+    target_labelled: Texts | None = None,
+    target_labels: Iterable[Any] | None = None,
     dev: Texts | None = None,
     dev_labels: Iterable[Any] | None = None,
     dev_aspects: Iterable[Any] | None = None,
@@ -65,36 +67,38 @@ def fit(
 
     `config` is a shipped config's name or a YAML file, and `overrides` sets its keys, as in
     `{"seed": 1, "model.vectors": None}`. Each split is a list of texts, or the path of a file.
+    `target_labelled` is a few texts of the target, whose labels are `target_labels`.
     An aspect config also takes each listed text's aspect: a name, or a (start, end) pair.
 
     With `out`, the run is kept in that folder, which may be a gs:// one, and repeating the call
     resumes it. "{id}" in the folder's name stands for the run's identity. Without `out`, no run is
     written.
     """
-    values, listed = dict(overrides or {}), {}
-    task = tasks.of(method_of(read(config) | values).config())
+    values, listed = read(config) | loading.flatten(overrides or {}), {}
+    task = tasks.of(method_of(values).config())
     splits: dict[str, tuple[Any, Any, Any]] = {
         "train": (train, labels, aspects),
         "dev": (dev, dev_labels, dev_aspects),
         "test": (test, test_labels, test_aspects),
         "unlabelled": (unlabelled, None, None),
+        "target_labelled": (target_labelled, target_labels, None),
     }
     for name, (texts, own_labels, own_aspects) in splits.items():
         in_memory = texts is not None and not isinstance(texts, str | Path)
         unpaired = (own_labels is not None or own_aspects is not None) > in_memory
         unpaired |= in_memory and own_labels is None and task.labelled
-        if name == "unlabelled" and in_memory and task is not tasks.CLASSIFICATION:
-            raise UserError("unlabelled= is for cross-domain methods. Leave it out.")
+        if name.endswith("labelled") and in_memory and task is not tasks.CLASSIFICATION:
+            raise UserError(f"{name}= is for cross-domain methods. Leave it out.")
         if name != "unlabelled" and unpaired:
-            argument = "labels" if name == "train" else f"{name}_labels"
+            argument = "labels" if name == "train" else f"{name.partition('_')[0]}_labels"
             raise UserError(
                 f"{name}= is a list of texts that goes with {argument}=, or a path alone."
             )
         if texts is not None:
-            values[f"data.{name}"] = None if in_memory else texts
+            values[f"data.{name}"] = None if in_memory else str(texts)
         if in_memory:
             listed[name] = texts, own_labels, own_aspects
-    settings = resolve(config, values)
+    settings = build(values)
     given = {name: task.from_lists(name, *parts) for name, parts in listed.items()}
     job = Job(settings, engine.hosts.locally(lambda: task.load(settings.data, given)))
     engine.use_compilation_cache()

@@ -43,6 +43,9 @@ class DataConfig:
         "Your file of target texts, or 'test' for the test texts without their labels.",
         path=True,
     )
+    target_labelled: str | None = setting(
+        None, "Your file of a few labelled rows of the target, to train on.", path=True
+    )
     text: Any = setting(None, "The text column, or [title,body] to join several; null finds it.")
     label: str | None = setting(None, "The label column; null finds it.")
     dev_share: float = setting(0.1, "The share of train that becomes dev.", least=0.001, below=1)
@@ -71,6 +74,7 @@ class AspectDataConfig(DataConfig):
     source: str | None = setting(None, _CROSS_DOMAIN)
     target: str | None = setting(None, "Another built-in data set to test on; null is the same.")
     unlabelled: str | None = setting(None, _CROSS_DOMAIN)
+    target_labelled: str | None = setting(None, _CROSS_DOMAIN)
     fold: int | None = setting(
         None, "Which of five folds of the reviews is dev, from 0.", least=0, below=FOLDS
     )
@@ -91,6 +95,7 @@ class OneDomainConfig(DataConfig):
     source: str | None = setting(None, _CROSS_DOMAIN)
     target: str | None = setting(None, _CROSS_DOMAIN)
     unlabelled: str | None = setting(None, _CROSS_DOMAIN)
+    target_labelled: str | None = setting(None, _CROSS_DOMAIN)
     test_fold: bool = setting(False, _CROSS_DOMAIN)
     in_domain: bool = setting(False, _CROSS_DOMAIN)
 

@@ -42,6 +42,8 @@ class TrainingData:
     target: str
     streamed: Mapping[str, prepared.Rows] = dataclasses.field(default_factory=dict)
     """The whole of "train" or "unlabelled", where the texts above are only a sample of it."""
+    target_labelled: Labelled | None = None
+    """A few labelled rows of the target, if the user gave some."""
 
 
 @dataclass(frozen=True)
@@ -59,12 +61,13 @@ def load(config: DataConfig, given: Mapping[str, Examples] | None = None) -> Dat
     parts = dict(given or {})
     transductive = config.unlabelled == "test" and "unlabelled" not in parts
     names = {part: f"your {part} texts" for part in parts}
-    for part in ("train", "dev", "test", "unlabelled"):
+    for part in ("train", "dev", "test", "unlabelled", "target_labelled"):
         path = getattr(config, part)
         elsewhere = part == "unlabelled" and (transductive or prepared.named(path))
         if path and part not in parts and not elsewhere:
             parts[part] = from_file(path, config.text, config.label, labelled=part != "unlabelled")
             names[part] = Path(path).name
+    few = parts["target_labelled"].labelled() if "target_labelled" in parts else None
     source_pool: list[str] = []
     streamed = prepared.add(config, parts, names)
     if streamed and config.fold is not None:
@@ -109,6 +112,12 @@ def load(config: DataConfig, given: Mapping[str, Examples] | None = None) -> Dat
             "is left to learn from. Give separate rows to each, or set data.drop_overlap=false."
         )
 
+    if few:
+        later_texts = dev.texts + (test.texts if test else [])
+        few, overlap["target_labelled"] = splits.apart(
+            few, "target_labelled", later_texts, "dev or test", config.drop_overlap
+        )
+
     if transductive and test is None:
         raise UserError("data.unlabelled=test needs test texts. Give data.test, or a file's path.")
     pool = parts.get("test" if transductive else "unlabelled")
@@ -133,6 +142,7 @@ def load(config: DataConfig, given: Mapping[str, Examples] | None = None) -> Dat
     used = {"train": train, "dev": dev, "test": test or from_lists("test", [])}
     used["source_unlabelled"] = from_lists("source", source_pool)
     used["target_unlabelled"] = from_lists("target", target_pool)
+    used |= {"target_labelled": few} if few else {}
     protocol = "transductive" if transductive else "inductive" if pool else "source-only"
     if test and protocol == "inductive":
         left = len(splits.unseen(test.texts, target_pool))
@@ -168,6 +178,7 @@ def load(config: DataConfig, given: Mapping[str, Examples] | None = None) -> Dat
         source=source or "source",
         target=target or "target",
         streamed=streamed,
+        target_labelled=encoded(few) if few else None,
     )
     return Dataset(training, encoded(test) if test else None, summary)
 

@@ -52,24 +52,28 @@ def unseen(texts: list[str], others: list[str]) -> list[str]:
     return [text for text in texts if canonical(text) not in seen]
 
 
+def apart(
+    examples: Examples, name: str, others: list[str], later: str, drop: bool
+) -> tuple[Examples, int]:
+    """Count the rows that `others` repeat, ignoring case and punctuation, and drop them."""
+    seen = set(map(canonical, others))
+    fresh = [row for row, text in enumerate(examples.texts) if canonical(text) not in seen]
+    if drop and not fresh:
+        raise UserError(
+            f"Every {name} row of {examples.name} is also in {later}. Give separate rows to "
+            "each, or set data.drop_overlap=false."
+        )
+    if count := len(examples) - len(fresh):
+        action = "dropped" if drop else "kept"
+        log.info("%d %s rows are also in %s, and are %s.", count, name, later, action)
+    return examples.take(fresh) if drop else examples, count
+
+
 def separate(
     train: Examples, dev: Examples, test: Examples | None, drop: bool
 ) -> tuple[Examples, Examples, dict[str, int]]:
-    """Count the rows that a later split repeats, ignoring case and punctuation, and drop them."""
-    seen = set(map(canonical, test.texts if test else []))
-    kept, counts = {}, {}
-    for name, examples, later in (("dev", dev, "test"), ("train", train, "dev or test")):
-        keys = [canonical(text) for text in examples.texts]
-        fresh = [row for row, key in enumerate(keys) if key not in seen]
-        seen.update(keys)
-        counts[name] = len(examples) - len(fresh)
-        kept[name] = examples.take(fresh) if drop else examples
-        if not kept[name]:
-            raise UserError(
-                f"Every {name} row of {examples.name} is also in {later}. Give separate rows to "
-                "each, or set data.drop_overlap=false."
-            )
-        if counts[name]:
-            action = "dropped" if drop else "kept"
-            log.info("%d %s rows are also in %s, and are %s.", counts[name], name, later, action)
-    return kept["train"], kept["dev"], counts
+    """Train and dev without what a later split repeats, and the number of such rows in each."""
+    held, counts = test.texts if test else [], {}
+    dev, counts["dev"] = apart(dev, "dev", held, "test", drop)
+    train, counts["train"] = apart(train, "train", dev.texts + held, "dev or test", drop)
+    return train, dev, counts

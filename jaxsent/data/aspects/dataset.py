@@ -56,7 +56,7 @@ class AspectData:
 
 def check(config: AspectDataConfig) -> None:
     """What can be refused without reading any data."""
-    for key in ("source", "unlabelled", "test_fold", "in_domain"):
+    for key in ("source", "unlabelled", "target_labelled", "test_fold", "in_domain"):
         if getattr(config, key):
             raise UserError(
                 f"data.{key} is for cross-domain methods. For aspects, data.name or data.train "
