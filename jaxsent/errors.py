@@ -1,7 +1,8 @@
 """Errors that the command line shows as one message, with no traceback."""
 
+import contextlib
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 
 class UserError(ValueError):
@@ -16,9 +17,24 @@ class DivergedError(FloatingPointError):
     """Training produced a value that is not finite."""
 
 
+@contextlib.contextmanager
+def reading(name: str, kind: str) -> Iterator[None]:
+    """A format's library raises many types for a damaged file."""
+    try:
+        yield
+    except UserError:
+        raise
+    except Exception as error:
+        raise UserError(
+            f"{name} cannot be read as {kind} ({str(error)[:200]}). It may be cut off, or have a "
+            "password. Save it again."
+        ) from None
+
+
 def suggest(name: str, choices: Iterable[str]) -> str:
     """A sentence offering the choice nearest to `name`, or else all of them."""
     choices = list(choices)
-    if close := difflib.get_close_matches(str(name).casefold(), choices, n=1):
-        return f"Did you mean '{close[0]}'?"
+    folded = {choice.casefold(): choice for choice in choices}
+    if close := difflib.get_close_matches(str(name).casefold(), folded, n=1):
+        return f"Did you mean '{folded[close[0]]}'?"
     return f"Choose from: {', '.join(choices)}."

@@ -17,6 +17,17 @@ def cache_folder(name: str) -> Path:
     return Path(os.environ.get("JAXSENT_CACHE") or platformdirs.user_cache_dir("jaxsent")) / name
 
 
+def split_sheet(given: str | Path) -> tuple[Path, str | None]:
+    """`book.xlsx#Sales` is a sheet of that workbook, unless a file has that very name."""
+    path = Path(given).expanduser()
+    for place in (n for n, letter in enumerate(path.name) if letter == "#" and n):
+        if not path.exists() and (
+            (file := path.with_name(path.name[:place])).is_file() or str(file) == "-"
+        ):
+            return file, path.name[place + 1 :]
+    return path, None
+
+
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -246,7 +246,8 @@ def test_xml_keeps_its_ids_and_loses_its_gold_summaries(folder, models, tmp_path
         semeval_xml.render(found._replace(reviews=reviews), True)
     )
     for options in ({"aspect": "given"}, {"aspects": "soup"}, {}):
-        back = semeval_xml.parse(models["svm"].predict_xml(path, **options), "").reviews
+        models["svm"].predict_file(path, tmp_path / "b.xml", **options)
+        back = semeval_xml.read(tmp_path / "b.xml").reviews
         assert [s.id for s in sentences(back)] == [s.id for s in sentences(reviews)]
         assert {review.summary for review in back} == {None}
 

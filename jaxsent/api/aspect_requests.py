@@ -73,7 +73,9 @@ def of_xml(
     cells = [[r.id, s.id, s.text] for r in found.reviews for s in r.sentences]
     if summary:
         cells = [[r.id, "", "\n".join(s.text for s in r.sentences)] for r in found.reviews]
-    table = tables.Table(found.name, ["review_id", "sentence_id", "text"], cells, [0] * len(cells))
+    table = tables.Table(
+        found.name, ["review_id", "sentence_id", "text"], cells, [*range(len(cells))], unit="row"
+    )
     if aspects:
         texts = [sentence.text for sentence in sentences(found.reviews)]
         asked = everywhere(Examples(texts, [None] * len(texts), found.name), aspects)

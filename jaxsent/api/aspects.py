@@ -1,12 +1,17 @@
 """A model that judges the aspects of a text, and may also find them."""
 
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from jaxtyping import Float
+
 from jaxsent.api import aspect_requests as requests
+from jaxsent.api import streaming
 from jaxsent.api.aspect_requests import Request
-from jaxsent.api.model import Model
+from jaxsent.api.model import Model, Outcomes, Record, placed
 from jaxsent.data import examples, tables
 from jaxsent.data.aspects import dataset, rows, semeval_xml
 from jaxsent.data.aspects.opinions import (
@@ -20,14 +25,19 @@ from jaxsent.data.aspects.opinions import (
     opinions,
     sentences,
 )
+from jaxsent.data.tables.reading import Parts
 from jaxsent.data.tables.table import Columns, as_names
 from jaxsent.errors import UserError
-from jaxsent.methods.aspect import scoring
+from jaxsent.files import atomic
+from jaxsent.methods.aspect import analysis, scoring
 from jaxsent.methods.aspect.analyst import Analyst
-from jaxsent.metrics import submission
+from jaxsent.methods.aspect.reader import Query
+from jaxsent.metrics import calibration, submission
+from jaxsent.report import sections
+from jaxsent.report.attention import AttentionMaps
 
+log = logging.getLogger(__name__)
 _REVIEWS_AT_ONCE = 4000
-Record = dict[str, Any]
 
 
 class AspectModel(Model):
@@ -52,36 +62,82 @@ class AspectModel(Model):
         asked = rows.from_lists(checked, aspects, categories) if given else None
         return self._records(requests.of_texts(self._loaded.scheme, checked, asked, summary))
 
+    @placed
+    def explain(
+        self, texts: Iterable[str | None], aspects: Iterable[Any] | None = None
+    ) -> AttentionMaps:
+        """Each opinion of `predict`, with the attention that its aspect drew."""
+        checked = examples.from_lists("texts", texts).texts
+        asked = [
+            (record, checked[record["row"]])
+            for record in self.predict(checked, aspects)
+            if record["passage"]
+        ]
+        queries = []
+        for number, (record, text) in enumerate(asked):
+            span = None
+            if record["start"] is not None and self._loaded.scheme.terms:
+                shift = text.rfind(record["passage"], 0, record["start"] + len(record["passage"]))
+                span = record["start"] - shift, record["end"] - shift
+            category = self._loaded.scheme.category_number(record["category"])
+            queries.append(Query(number, span, category))
+        passages = [record["passage"] for record, _ in asked]
+        maps = [sections.Example({"row": str(row)}, {}) for row in range(len(checked))]
+        verdicts = self._loaded.reader.judge(passages, queries) if asked else []
+        for (record, _), verdict in zip(asked, verdicts, strict=True):
+            if verdict.attention is None:
+                return super().explain(checked)
+            label, views = record["predicted_label"], maps[record["row"]].views
+            title = f"{', '.join(filter(None, (record['aspect'], record['category'])))}: {label}"
+            title += f", at {record['start']}" * (title in views)
+            views[title] = [analysis.line(verdict.attention(), record[f"p_{label}"])]
+        return AttentionMaps(maps)
+
     def predict_file(
         self,
         path: str | Path,
+        out: str | Path | None,
         text: Columns = None,
         *,
-        aspect: str | None = None,
-        category: str | None = None,
-        aspects: Sequence[str] | None = None,
-        summary: bool = False,
-    ) -> tables.Table:
-        """The file's table with a row for each record of `predict`.
+        embed: bool = False,
+        **options: Any,
+    ) -> int:
+        """Either file may also be SemEval XML, which is held in memory whole."""
+        out = Path(out).expanduser() if out else None
+        as_xml = bool(out and out.suffix.lower() == ".xml")
+        if embed or not (as_xml or semeval_xml.named(path)):
+            return super().predict_file(path, out, text, embed=embed, **options)
+        if out:
+            tables.check_destination(out, path, (".xml",))
+        if semeval_xml.named(path):
+            table, request = self._ask_xml(path, **options)
+        else:
+            table = self._read(path, text=text, label=None)[0]
+            request = self._ask(table, text, **options)
+        if not (out and as_xml):
+            return streaming.write(Parts.of(table), lambda _: self._records(request), out)
+        with atomic(out) as draft:
+            draft.write_bytes(self._xml(request))
+        log.info("Wrote %s.", out)
+        return len(table.rows)
 
-        `aspect` and `category` name columns, and `aspects` are judged in every row.
-        """
-        table, request = self._open(path, text, aspect, category, aspects, summary)
-        records = self._records(request)
-        return table.take([record["row"] for record in records]).with_fields(records)
-
-    def predict_xml(
+    def predict_rows(
         self,
-        path: str | Path,
+        table: tables.Table,
         text: Columns = None,
         *,
         aspect: str | None = None,
         category: str | None = None,
         aspects: Sequence[str] | None = None,
         summary: bool = False,
-    ) -> bytes:
-        """The same opinions as SemEval XML, but for those that were left unscored."""
-        _, request = self._open(path, text, aspect, category, aspects, summary)
+    ) -> list[Record]:
+        """`aspect` and `category` name columns, and `aspects` are judged in every row."""
+        request = self._ask(table, text, aspect, category, aspects, summary)
+        return [own | {"row": table.first + own["row"]} for own in self._records(request)]
+
+    @placed
+    def _xml(self, request: Request) -> bytes:
+        """The opinions, but for those that were left unscored."""
         found, scheme = request.found, self._loaded.scheme
         raw = any(review.raw for review in found.reviews)
         reviews = [review for own, _ in self._run(request, split=raw) for review in own]
@@ -113,10 +169,20 @@ class AspectModel(Model):
             check_offsets(found := semeval_xml.read(path))
             return self._evaluate(found)
         table, columns = self._read(path, text=text, label=label, aspect=aspect, category=category)
-        return self._evaluate(self._rows(table, columns, labelled=True))
+        texts = examples.from_table(table, columns["text"], columns["label"])
+        return self._evaluate(self._rows(table, columns, texts))
 
+    @placed
     def score(self, gold: Annotations) -> dict[str, Any]:
-        return scoring.score(self._loaded, gold)
+        scores = scoring.score(self._loaded, gold)
+        if outcomes := self._outcomes(gold):
+            scores["calibration"] = calibration.scores(*outcomes, self.temperature)
+        return scores
+
+    def _outcomes(self, gold: Annotations) -> Outcomes | None:
+        pairs = scoring.outcomes(self._loaded, gold)
+        shares, labels = (np.array([pair[n] for pair in pairs]) for n in range(2))
+        return (_logits(shares), labels) if pairs else None
 
     def _evaluate(self, source: dataset.Source) -> dict[str, Any]:
         scheme, data = self._loaded.scheme, self.config.data
@@ -126,34 +192,47 @@ class AspectModel(Model):
         scheme.check_labels(gold)
         return self.score(gold) | {"skipped": sum(dropped.values()), "dropped": dropped}
 
-    def _rows(self, table: tables.Table, columns: dict[str, Any], labelled: bool) -> rows.Rows:
-        texts = examples.from_table(table, columns["text"], columns["label"], labelled=labelled)
+    def _rows(
+        self, table: tables.Table, columns: dict[str, Any], texts: examples.Examples
+    ) -> rows.Rows:
         wanted = bool(self._loaded.scheme.categories)
         rest = table.without(as_names(columns["text"]) + as_names(columns["label"]))
         return rows.from_table(rest, texts, columns["aspect"], columns["category"], wanted)
 
-    def _open(
+    def _given(self, column: str | None, aspects: Sequence[str] | None) -> bool:
+        """Whether the file holds the aspects to judge."""
+        if aspects and column:
+            raise UserError("Give --aspects for every row, or a column of them, but not both.")
+        return bool(column) or not (self._loaded.finds or aspects)
+
+    def _ask_xml(
         self,
         path: str | Path,
-        text: Columns,
-        aspect: str | None,
-        category: str | None,
-        aspects: Sequence[str] | None,
-        summary: bool,
+        aspect: str | None = None,
+        category: str | None = None,
+        aspects: Sequence[str] | None = None,
+        summary: bool = False,
     ) -> tuple[tables.Table, Request]:
-        if aspects and (aspect or category):
-            raise UserError("Give --aspects for every row, or a column of them, but not both.")
-        given = bool(aspect or category) or not (self._loaded.finds or aspects)
-        scheme = self._loaded.scheme
-        if not isinstance(path, tables.Table) and semeval_xml.named(path):
-            return requests.of_xml(scheme, path, given, aspects, summary)
-        table, columns = self._read(path, text=text, label=None, aspect=aspect, category=category)
-        texts = examples.from_table(table, columns["text"], labelled=False)
-        asked = requests.everywhere(texts, aspects) if aspects else None
-        asked = self._rows(table, columns, labelled=False) if given and not summary else asked
+        given = self._given(aspect or category, aspects)
+        return requests.of_xml(self._loaded.scheme, path, given, aspects, summary)
+
+    def _ask(
+        self,
+        table: tables.Table,
+        text: Columns,
+        aspect: str | None = None,
+        category: str | None = None,
+        aspects: Sequence[str] | None = None,
+        summary: bool = False,
+    ) -> Request:
+        given = self._given(aspect or category, aspects)
         if summary and (aspect or category):
             raise UserError("A summary covers the categories that the model finds. Name no column.")
-        return table, requests.of_texts(scheme, texts, asked, summary)
+        columns = self._columns(table, text=text, label=None, aspect=aspect, category=category)
+        texts = examples.from_table(table, columns["text"], labelled=False)
+        asked = requests.everywhere(texts, aspects) if aspects else None
+        asked = self._rows(table, columns, texts) if given and not summary else asked
+        return requests.of_texts(self._loaded.scheme, texts, asked, summary)
 
     def _run(
         self, request: Request, split: bool = False
@@ -186,6 +265,7 @@ class AspectModel(Model):
                 else analyst.find_with_notes(reviews)
             )
 
+    @placed
     def _records(self, request: Request) -> list[Record]:
         records: list[Record] = []
         row, reason = 0, "no aspect given" if request.given else "no opinion found"
@@ -202,7 +282,10 @@ class AspectModel(Model):
 
     def _record(self, row: int, text: str, opinion: Opinion, name: str | None) -> Record:
         start, end = opinion.span or (None, None)
-        shares: Sequence[Any] = opinion.probabilities or [None] * len(self.labels)
+        shares: Sequence[Any] = [None] * len(self.labels)
+        if opinion.probabilities:
+            logits = _logits(np.array([opinion.probabilities]))
+            shares = calibration.probabilities(logits, self.temperature)[0].tolist()
         unplaced = name if opinion.category is None or opinion.probabilities is None else None
         return {
             "row": row,
@@ -215,6 +298,10 @@ class AspectModel(Model):
             "passage": text[slice(*opinion.passage)] if opinion.passage else None,
             "note": opinion.note,
         }
+
+
+def _logits(shares: Float[np.ndarray, "rows classes"]) -> Float[np.ndarray, "rows classes"]:
+    return np.log(np.maximum(shares, 1e-300))
 
 
 def score_xml(predicted: str | Path, gold: str | Path) -> dict[str, Any]:

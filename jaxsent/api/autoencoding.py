@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from jaxsent.api.model import Model
+from jaxsent.api.model import Model, Record, placed
 from jaxsent.data import examples, paragraphs, tables
 from jaxsent.data.tables.table import Columns
 from jaxsent.data.text import offsets
@@ -20,7 +20,8 @@ def _checked(beam: int) -> int:
 
 
 class AutoencoderModel(Model):
-    def predict(self, texts: Iterable[str | None], beam: int = 1) -> list[dict[str, Any]]:
+    @placed
+    def predict(self, texts: Iterable[str | None], beam: int = 1) -> list[Record]:
         """For each text, in order: its `reconstruction`, and a `note`. A `beam` of 1 is greedy."""
         checked, beam = examples.from_lists("texts", texts).texts, _checked(beam)
         records = [{"reconstruction": None, "note": "empty text"} for _ in checked]
@@ -32,12 +33,12 @@ class AutoencoderModel(Model):
                 records[row] = {"reconstruction": output, "note": note}
         return records
 
-    def predict_file(
-        self, path: str | Path, text: Columns = None, *, beam: int = 1
-    ) -> tables.Table:
-        table, texts = self._texts(path, text)
-        return table.with_fields(self.predict(texts, beam))
+    def predict_rows(
+        self, table: tables.Table, text: Columns = None, *, beam: int = 1
+    ) -> list[Record]:
+        return self.predict(self._texts(table, text), beam)
 
+    @placed
     def evaluate(
         self, texts: Iterable[str | None], labels: Any = None, beam: int = 1
     ) -> dict[str, Any]:
@@ -52,7 +53,7 @@ class AutoencoderModel(Model):
     def evaluate_file(
         self, path: str | Path, text: Columns = None, label: str | None = None, *, beam: int = 1
     ) -> dict[str, Any]:
-        return self.evaluate(self._texts(path, text)[1], beam=beam)
+        return self.evaluate(self._texts(self._read(path, text=text)[0], text), beam=beam)
 
     def score(self, gold: paragraphs.Passages) -> dict[str, Any]:
         return self._loaded.score(gold)

@@ -12,16 +12,16 @@ from typing import Any
 import jax
 
 from jaxsent.api import identity, run_folder
-from jaxsent.api.aspects import AspectModel
 from jaxsent.api.model import Model
 from jaxsent.data import tables
+from jaxsent.data.tables.opening import STDIN
 from jaxsent.data.tables.table import Columns
 from jaxsent.engine import hosts
 from jaxsent.errors import UserError
-from jaxsent.files import write_json, write_text
+from jaxsent.files import split_sheet, write_json, write_text
 
 log = logging.getLogger(__name__)
-PART_ROWS, _JOB = 20_000, "job.json"
+PART_ROWS, _JOB, _FORMAT = 20_000, "job.json", 2
 
 
 def expand(patterns: Sequence[str | Path], out: Path | None = None) -> list[Path]:
@@ -29,7 +29,7 @@ def expand(patterns: Sequence[str | Path], out: Path | None = None) -> list[Path
     found: dict[Path, Path] = {}
     for pattern in (str(Path(own).expanduser()) for own in patterns):
         names = [pattern]
-        if glob.escape(pattern) != pattern and not Path(pattern).exists():
+        if glob.escape(pattern) != pattern and not split_sheet(pattern)[0].exists():
             names = sorted(glob.glob(pattern, recursive=True))  # noqa: PTH207
             ours = (out.resolve(), _parts_folder(out.resolve())) if out else ()
             paths = (Path(name).resolve() for name in names)
@@ -66,56 +66,75 @@ def predict(
 ) -> int:
     """Write the rows of all `files` to `out`, in order, and say how many there are.
 
-    Every process must call this. `options` are those of the model's `predict_file`.
+    Every process must call this. `options` are those of the model's `predict_rows`.
     """
     for file in files:
+        if str(file) == STDIN:
+            raise UserError("Standard input goes alone, on one host. Save it as a file.")
         tables.check_destination(out, file)
-    stamps = hosts.locally(lambda: [identity.file_digest(file) for file in files])
-    job = identity.digest([model.digest(), stamps, text, embed, options, PART_ROWS])
+    stamps = hosts.locally(lambda: [_stamp(file) for file in files])
+    job = identity.digest([model.digest(), stamps, text, embed, options, PART_ROWS, _FORMAT])
     hosts.check_same("its model, files or options", job)
     run_folder.check_shared(out.parent)
-    folder, run_on = _parts_folder(out), model.embed_file if embed else model.predict_file
+    folder, add = _parts_folder(out), model.embed_rows if embed else model.predict_rows
     with hosts.leading(lambda: _claim(folder, job)):
-        done = hosts.each(
-            lambda: _work(model, files, folder, text, lambda t: run_on(t, text, **options))
-        )
-        names = sorted(name for own in done for name in own)
-        count = hosts.share(lambda: tables.write_all(_read(folder, names), out))
+        hosts.each(lambda: _work(model, files, folder, text, lambda t: add(t, text, **options)))
+        count = hosts.share(lambda: _join(model, files, folder, text, out))
     hosts.share(lambda: shutil.rmtree(folder))
     return count
 
 
-def _work(
-    model: Model, files: Sequence[Path], folder: Path, text: Columns, run_on: Callable[[Any], Any]
-) -> list[str]:
-    """Processes take whole files if there are enough to go round, and otherwise parts of each."""
-    count, own, names = jax.process_count(), jax.process_index(), []
-    whole, first = len(files) >= count, model.read(files[0], text)
+def _stamp(file: Path) -> tuple[str, str | None]:
+    path, sheet = split_sheet(file)
+    return identity.file_digest(path), sheet
+
+
+def _parts(
+    model: Model, files: Sequence[Path], text: Columns, wanted: Callable[[int], bool]
+) -> Iterator[tuple[int, int, tables.Table]]:
+    """The parts of the `wanted` files, numbered, with their columns in the first's order."""
+    columns: list[str] = []
     for number, file in enumerate(files):
-        if whole and number % count != own:
+        if number and not wanted(number):
             continue
-        table = model.read(file, text) if number else first
-        if table.columns != first.columns and sorted(table.columns) == sorted(set(first.columns)):
-            order = [*map(table.columns.index, first.columns)]
-            rows = [[row[column] for column in order] for row in table.rows]
-            table = replace(table, columns=first.columns, rows=rows)
-        if table.columns != first.columns:
-            raise UserError(
-                f"{file} has other columns than {files[0]}, so they cannot share one output. "
-                "Make them the same, or predict for each alone."
-            )
-        for block, start in enumerate(range(0, len(table.rows), PART_ROWS)):
-            if whole or (number + block) % count == own:
-                names.append(name := f"{number:08}-{block:08}.json")
-                if not (folder / name).is_file():
-                    stop = min(start + PART_ROWS, len(table.rows))
-                    found = run_on(table.take(range(start, stop)))
-                    for row in found.rows if isinstance(model, AspectModel) else ():
-                        row[len(table.columns)] += start  # The field `row`.
-                    write_text(folder / name, json.dumps(vars(found)))
-                    log.info("%s: %s of %s rows.", file, f"{stop:,}", f"{len(table.rows):,}")
-    return names
+        with model.scan(file, text, PART_ROWS) as parts:
+            own = parts.header.columns
+            if own != (columns := columns or own) and sorted(own) != sorted(set(columns)):
+                raise UserError(
+                    f"{file} has other columns than {files[0]}, so they cannot share one output. "
+                    "Make them the same, or predict for each alone."
+                )
+            order = range(len(own)) if own == columns else [*map(own.index, columns)]
+            for block, part in enumerate(parts if wanted(number) else ()):
+                rows = [[row[column] for column in order] for row in part.rows]
+                yield number, block, replace(part, columns=columns, rows=rows)
 
 
-def _read(folder: Path, names: list[str]) -> Iterator[tables.Table]:
-    return (tables.Table(**json.loads((folder / name).read_bytes())) for name in names)
+def _place(folder: Path, number: int, block: int) -> Path:
+    return folder / f"{number:08}-{block:08}.json"
+
+
+def _work(
+    model: Model, files: Sequence[Path], folder: Path, text: Columns, add: Callable[[Any], Any]
+) -> None:
+    """Processes take whole files if there are enough to go round, and otherwise parts of each."""
+    count, own = jax.process_count(), jax.process_index()
+    whole = len(files) >= count
+    for number, block, part in _parts(model, files, text, lambda n: not whole or n % count == own):
+        place = _place(folder, number, block)
+        if (whole or (number + block) % count == own) and not place.is_file():
+            write_text(place, json.dumps(add(part)))
+            log.info("%s: %s rows.", files[number], f"{part.first + len(part.rows):,}")
+
+
+def _join(model: Model, files: Sequence[Path], folder: Path, text: Columns, out: Path) -> int:
+    """The parts on disk hold only the new fields, so the rows' own cells keep their types."""
+    sizes = []
+
+    def joined() -> Iterator[tables.Table]:
+        for number, block, part in _parts(model, files, text, lambda _: True):
+            sizes.append(len(records := json.loads(_place(folder, number, block).read_bytes())))
+            yield part.with_fields(records)
+
+    tables.write_all(joined(), out)
+    return sum(sizes)

@@ -20,6 +20,7 @@ _MATHEMATICS += ("jaxsent.data.trees", "jaxsent.metrics.reconstruction")
 _INCIDENTAL = {"engine.chunk", "engine.stack", "engine.checkpoint_seconds", "engine.profile"}
 _INCIDENTAL |= {"engine.parallel", "engine.shard_state", "engine.accumulate"}
 _INCIDENTAL |= {"data.train", "data.dev", "data.test", "data.unlabelled", "data.target_labelled"}
+_INCIDENTAL |= {"data.stars"}  # The labels that it gives are hashed with the data.
 
 
 def identify(config: Config, method: Method, dataset: Dataset) -> dict[str, Any]:

@@ -17,6 +17,7 @@ import jax
 
 from jaxsent import __version__, engine, methods, report
 from jaxsent.api import identity, run_folder, tasks
+from jaxsent.api.classifying import ClassifierModel
 from jaxsent.api.model import Model
 from jaxsent.config import Config, loading
 from jaxsent.data.dataset import Dataset
@@ -105,6 +106,7 @@ class Job:
         names = {key: path.absolute().name for key, path in loading.local_paths(config)}
         portable = loading.to_values(config) | names
         model = tasks.model_of(storage.Stored(portable, data.training.classes, trained.saved))
+        model.calibrate(data.training.dev, hosts.share)
         model.metrics = hosts.share(lambda: self._record(model, trained, stages, started, folder))
         return model
 
@@ -131,7 +133,10 @@ class Job:
             # The metrics go last, and mark the run as finished. A model without them is a leftover.
             shutil.rmtree(folder / "model", ignore_errors=True)
             model.save(folder / "model")
-            write_json(folder / report.SECTIONS, trained.sections(data.test))
+            sections = trained.sections(data.test)
+            if data.rated and isinstance(model, ClassifierModel):
+                sections = [*sections, model.contradictions(data.rated)]
+            write_json(folder / report.SECTIONS, sections)
             report.write([folder], metrics=metrics)
             write_json(folder / report.METRICS, metrics)
             engine.prune(folder)

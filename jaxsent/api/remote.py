@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxsent.errors import DivergedError, UserError
+from jaxsent.methods import storage
 
 log = logging.getLogger(__name__)
 _LEASE, _WHOLE, _OURS = ".in-use", ".whole", {"run.json", "sweep.json"}
@@ -65,16 +66,13 @@ def _download(remote: Any, local: Path) -> None:
 
 @contextlib.contextmanager
 def model_folder(place: Any) -> Iterator[Path]:
-    """A run or a model, to read. From a bucket, only the model is fetched."""
+    """The model of a run, or a saved one, to read. From a bucket, only the model is fetched."""
     if not is_remote(place):
-        yield path(place)
+        yield storage.find(path(place))
         return
     with tempfile.TemporaryDirectory() as local:
         with reaching(place):
-            inner = path(place) if (path(place) / "model.json").exists() else path(place) / "model"
-            if not (inner / "model.json").exists():
-                raise UserError(f"There is no model in {place}. Give the folder of a finished run.")
-            _download(inner, Path(local))
+            _download(storage.find(path(place)), Path(local))
         yield Path(local)
 
 

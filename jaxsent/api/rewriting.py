@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from jaxsent.api.model import Model
-from jaxsent.data import examples, labels, tables
+from jaxsent.api.model import Model, Record, placed
+from jaxsent.data import examples, labels, stars, tables
 from jaxsent.data.rewriting import dataset, outputs
 from jaxsent.data.rewriting.dataset import Gold
 from jaxsent.data.tables.table import Columns
@@ -24,7 +24,8 @@ class RewritingModel(Model):
     def rewriter(self) -> Rewriter:
         return self._loaded
 
-    def predict(self, texts: Iterable[str | None], to: Any = None) -> list[dict[str, Any]]:
+    @placed
+    def predict(self, texts: Iterable[str | None], to: Any = None) -> list[Record]:
         """For each text, in order: its `rewrite` in the class `to`, and a `note`."""
         keys = [labels.class_key(label) for label in self.labels]
         if to is None or labels.class_key(to) not in keys:
@@ -55,11 +56,10 @@ class RewritingModel(Model):
                 )
         return records
 
-    def predict_file(
-        self, path: str | Path, text: Columns = None, *, to: Any = None
-    ) -> tables.Table:
-        table, texts = self._texts(path, text)
-        return table.with_fields(self.predict(texts, to))
+    def predict_rows(
+        self, table: tables.Table, text: Columns = None, *, to: Any = None
+    ) -> list[Record]:
+        return self.predict(self._texts(table, text), to)
 
     def evaluate(
         self,
@@ -96,6 +96,7 @@ class RewritingModel(Model):
         rewrites = self._loaded(gold.texts, 1 - gold.labels)
         return self._loaded.judge.scores(gold, [own.text for own in rewrites])
 
+    @placed
     def _evaluate(
         self,
         found: examples.Examples,
@@ -108,8 +109,7 @@ class RewritingModel(Model):
             raise UserError(
                 f"{found.name} has {len(found):,} rows. Give a rewrite for each, in order."
             )
-        if self.labels == ["negative", "positive"] and dataset.are_stars(found):
-            found = dataset.from_stars(found)
+        found = stars.as_classes(found, self.labels, self.config.data.stars)
         rows, kept = found.labelled_rows(), found.labelled()
         gold = Gold(
             kept.texts,

@@ -27,6 +27,7 @@ from jaxsent.data.aspects import dataset as aspect_dataset
 from jaxsent.data.aspects import rows
 from jaxsent.data.rewriting import dataset as rewrite_dataset
 from jaxsent.data.trees import dataset as tree_dataset
+from jaxsent.engine.inference import Placement
 from jaxsent.errors import MismatchError, UserError
 from jaxsent.methods import storage
 
@@ -150,13 +151,17 @@ def of(config: Config) -> Task:
     return next(task for kind, task in kinds.items() if isinstance(config.data, kind))
 
 
-def model_of(stored: storage.Stored) -> Model:
-    return of(methods.get(stored.config["method"]).config()).model(stored)
+def model_of(stored: storage.Stored, placement: Placement | None = None) -> Model:
+    return of(methods.get(stored.config["method"]).config()).model(stored, placement)
 
 
-def load(folder: str | Path) -> Model:
-    """Open a saved model, given its folder or the run folder that holds it."""
+def load(folder: str | Path, *, device: str | None = None, batch_size: int | None = None) -> Model:
+    """Open a saved model, given its folder or the run folder that holds it.
+
+    It predicts on `device`, such as "cpu" or "gpu:1", for `batch_size` rows at a time.
+    """
+    placement = Placement(device, batch_size)
     with remote.model_folder(folder) as local:
-        stored = storage.read(storage.find(local))
+        stored = storage.read(local)
     engine.use_compilation_cache()
-    return model_of(stored)
+    return model_of(stored, placement)

@@ -1,10 +1,13 @@
 """A classifier that also reads files of trees."""
 
+import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from jaxsent.api.classifying import ClassifierModel
 from jaxsent.data import examples, tables
+from jaxsent.data.tables.reading import Parts
 from jaxsent.data.tables.table import Columns
 from jaxsent.data.trees import dataset, files
 
@@ -20,10 +23,13 @@ class TreeModel(ClassifierModel):
         binary = self.config.data.binary  # type: ignore[attr-defined]
         return super()._evaluate(dataset.binary(gold) if binary else gold)
 
-    def _texts(self, path: str | Path, text: Columns) -> tuple[tables.Table, list[str]]:
+    @contextlib.contextmanager
+    def scan(self, path: str | Path, text: Columns, size: int) -> Iterator[Parts]:
         """A file of trees is a table of each one's line, words and label."""
-        if isinstance(path, tables.Table) or not (found := files.read(path)):
-            return super()._texts(path, text)
+        if not (found := files.read(path)):
+            with super().scan(path, text, size) as parts:
+                yield parts
+            return
         lines = found.lines or []
         rows = [[*row] for row in zip(lines, found.texts, found.labels, strict=True)]
-        return tables.Table(found.name, ["line", "text", "label"], rows, lines), found.texts
+        yield Parts.of(tables.Table(found.name, ["line", "text", "label"], rows, lines))

@@ -3,8 +3,6 @@
 import inspect
 import json
 import logging
-import sys
-from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -25,7 +23,7 @@ app = typer.Typer(
 
 ModelFolder = Annotated[str, Argument(metavar="RUN", help="A run folder, or a saved model.")]
 TableFile = Annotated[
-    Path, Argument(metavar="FILE", help="A CSV, TSV, JSON Lines, SemEval XML or tree file.")
+    Path, Argument(metavar="FILE", help="A table, SemEval XML or tree file, or - for stdin.")
 ]
 TextColumns = Annotated[
     list[str] | None,
@@ -37,6 +35,13 @@ AspectColumn = Annotated[
 ]
 CategoryColumn = Annotated[
     str | None, Option(metavar="COL", help="The column of their categories.")
+]
+Sheet = Annotated[
+    str | None, Option(metavar="NAME", help="A workbook's sheet; the same as FILE#NAME.")
+]
+Device = Annotated[str | None, Option(metavar="NAME", help="cpu, gpu, tpu, or one such as gpu:1.")]
+BatchSize = Annotated[
+    int | None, Option(metavar="N", min=1, help="Rows on the device at a time. [default: 256]")
 ]
 Beam = Annotated[
     int | None, Option(metavar="N", min=1, help="An autoencoder's beam width. [default: greedy]")
@@ -140,6 +145,10 @@ def sweep(
         log.info("Wrote results.csv, table.md, table.tex and plot.svg in %s.", done.folder)
 
 
+def _on_sheet(file: Path, sheet: str | None) -> Path:
+    return Path(f"{file}#{sheet}") if sheet and (file.exists() or str(file) == "-") else file
+
+
 def _options(method: Any, **options: Any) -> dict[str, Any]:
     """The options that were given. A model takes only those of its task."""
     given = {name: value for name, value in options.items() if value}
@@ -157,12 +166,15 @@ def _options(method: Any, **options: Any) -> dict[str, Any]:
 def predict(
     run: ModelFolder,
     files: Annotated[
-        list[Path], Argument(metavar="FILE...", help="A file, or several tables or a glob of them.")
+        list[Path],
+        Argument(metavar="FILE...", help="A file, - for stdin, or several tables or a glob."),
     ],
     out: Annotated[
-        Path | None, Option(help="A .csv, .tsv, .jsonl or .xml file. [default: stdout]")
+        Path | None,
+        Option(help="A .csv, .tsv, .xlsx, .json, .jsonl, .parquet or .xml file. [default: stdout]"),
     ] = None,
     text: TextColumns = None,
+    sheet: Sheet = None,
     aspect: AspectColumn = None,
     category: CategoryColumn = None,
     aspects: Annotated[
@@ -176,6 +188,8 @@ def predict(
     embed: Annotated[
         bool, Option("--embed", help="Give each text's vector, in place of a prediction.")
     ] = False,
+    device: Device = None,
+    batch_size: BatchSize = None,
     distributed: hosts.Distributed = False,
     coordinator: hosts.Coordinator = None,
     processes: hosts.Processes = None,
@@ -196,9 +210,10 @@ def predict(
     if embed and (beam or (out and out.suffix.lower() == ".xml")):
         raise UserError("--embed writes a table of vectors, so it takes no --beam and no XML.")
     with hosts.joined(distributed, coordinator, processes, process_id) as count:
-        model, found = api.load(run), bulk.expand(files, out)
+        model = api.load(run, device=device, batch_size=batch_size)
+        found = [_on_sheet(file, sheet) for file in bulk.expand(files, out)]
         options = _options(
-            model.embed_file if embed else model.predict_file,
+            model.embed_rows if embed else model.predict_rows,
             aspect=aspect,
             category=category,
             aspects=_commas(aspects),
@@ -207,35 +222,12 @@ def predict(
             beam=beam,
         )
         if count == len(found) == 1:
-            return _predict_one(model, found[0], out, text, embed, options)
+            model.predict_file(found[0], out, text, embed=embed, **options)
+            return
         if out is None:
             raise UserError("With several files or hosts, give --out a file for the rows.")
         rows = bulk.predict(model, found, out, text, embed=embed, **options)
         log.info("Wrote %s rows to %s.", f"{rows:,}", out)
-
-
-def _predict_one(
-    model: Any, file: Path, out: Path | None, text: Any, embed: bool, options: dict[str, Any]
-) -> None:
-    from jaxsent import api
-    from jaxsent.data import tables
-    from jaxsent.files import atomic
-
-    run_on = model.embed_file if embed else model.predict_file
-    if out:
-        tables.check_destination(out, file, (".xml",) * isinstance(model, api.AspectModel))
-    if out and out.suffix.lower() == ".xml" and isinstance(model, api.AspectModel):
-        with atomic(out) as draft:
-            draft.write_bytes(model.predict_xml(file, text, **options))
-        return log.info("Wrote %s.", out)
-    table = run_on(file, text, **options)
-    if out:
-        tables.write(table, out)
-        log.info("Wrote %s rows to %s.", f"{len(table.rows):,}", out)
-    else:
-        sys.stdout.buffer.write(tables.render(table, file.suffix).encode(errors="backslashreplace"))
-    for note, count in Counter(row[-1] for row in table.rows if row[-1]).items():
-        log.info("Rows noted '%s': %s.", note, f"{count:,}")
 
 
 @app.command()
@@ -246,6 +238,7 @@ def evaluate(
     file: TableFile,
     text: TextColumns = None,
     label: Annotated[str | None, Option(metavar="COL", help="The label column.")] = None,
+    sheet: Sheet = None,
     aspect: AspectColumn = None,
     category: CategoryColumn = None,
     outputs: Annotated[
@@ -253,6 +246,8 @@ def evaluate(
         Option(metavar="FILE", help="Another system's rewrites, to score with RUN's judge."),
     ] = None,
     beam: Beam = None,
+    device: Device = None,
+    batch_size: BatchSize = None,
     as_json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
 ) -> None:
     """Score a model, or another system's XML, against a file's labels."""
@@ -261,29 +256,56 @@ def evaluate(
     if run.lower().endswith(".xml") and not Path(run).is_dir():
         scores = api.score_xml(run, file)
     else:
-        model = api.load(run)
+        model = api.load(run, device=device, batch_size=batch_size)
         options = _options(
             model.evaluate_file, aspect=aspect, category=category, outputs_file=outputs, beam=beam
         )
-        scores = model.evaluate_file(file, text, label, **options)
+        scores = model.evaluate_file(_on_sheet(file, sheet), text, label, **options)
     print(json.dumps(scores, indent=1) if as_json else printing.evaluation(scores))
 
 
 @app.command()
 def report(
-    runs: Annotated[
-        list[Path], Argument(metavar="RUN...", help="A run folder, or several to set side by side.")
+    given: Annotated[
+        list[Path],
+        Argument(
+            metavar="FILE | RUN...",
+            help="A file that predict wrote; or a run folder, or several to set side by side.",
+        ),
     ],
     out: Annotated[
-        Path | None, Option(help="The file to write. [default: one in the first RUN]")
+        Path | None, Option(help="The .html file to write. [default: beside FILE, or in RUN]")
     ] = None,
+    by: Annotated[
+        list[str] | None, Option(metavar="COL", help="A column to group by. It can be repeated.")
+    ] = None,
+    month: Annotated[
+        str | None, Option(metavar="COL", help="A column of dates, to group by month.")
+    ] = None,
+    dates: Annotated[
+        str | None, Option(metavar="dmy|mdy", help="How to read a date such as 01/02/2024.")
+    ] = None,
+    text: TextColumns = None,
+    stars: Annotated[str | None, Option(metavar="COL", help="The column of stars.")] = None,
+    sheet: Sheet = None,
 ) -> None:
-    """Write the report of one run or several, and print its path."""
-    from jaxsent.report import write
+    """Write a report on a scored file or on runs, and print its path.
+
+    A file's report gives sentiment and aspects by group, with counts, intervals and quoted rows.
+    Without --by and --month, it groups by the evident columns.
+    """
+    from jaxsent.report import findings, write
 
     if out and out.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"Cannot write {out}. Give a file name that ends in .html.")
-    print(write(runs, out))
+    options: dict[str, Any] = {"month": month, "dates": dates, "text": text, "stars": stars}
+    if len(given) == 1 and not given[0].is_dir():
+        return print(findings.report_file(_on_sheet(given[0], sheet), out, by=by or (), **options))
+    if by or sheet or any(options.values()) or any(map(Path.is_file, given)):
+        raise UserError(
+            "Give one scored file with its options, or run folders with none but --out."
+        )
+    print(write(given, out))
 
 
 @app.command()
@@ -323,12 +345,20 @@ def configs(
     name: Annotated[
         str | None, Argument(help="A config's or sweep's name, or a YAML file.")
     ] = None,
+    reference: Annotated[
+        bool, Option("--reference", help="Print every method's keys, as Markdown.")
+    ] = False,
 ) -> None:
     """List the configs and sweeps, or print one. A config comes with every key explained."""
     from jaxsent.config import loading
 
     sweeps = loading.shipped("sweeps")
-    if name is None:
+    if reference:
+        from jaxsent import methods
+        from jaxsent.config.reference import markdown
+
+        print(markdown({own: methods.get(own).config for own in methods.METHODS.built_in}), end="")
+    elif name is None:
         print(printing.listing(loading.shipped() | sweeps))
     elif name in sweeps:
         print(sweeps[name].read_text(encoding="utf-8"), end="")

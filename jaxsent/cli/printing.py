@@ -32,7 +32,11 @@ def _further(scores: dict[str, Any]) -> list[str]:
         for k, v in scores.items()
         if isinstance(v, float) and k not in ("accuracy", "macro_f1")
     }
-    return [f"  {score_title(name):24}{value:.3f}" for name, value in others.items()]
+    lines = [f"  {score_title(name):24}{value:.3f}" for name, value in others.items()]
+    if own := scores.get("calibration"):
+        errors = f"{own['error_after']:.3f} ({own['error_before']:.3f} before calibration)"
+        lines.append(f"  {'calibration error':24}{errors}")
+    return lines
 
 
 def evaluation(scores: dict[str, Any]) -> str:
@@ -104,6 +108,8 @@ def run(metrics: dict[str, Any], folder: Path, first_run: bool) -> str:
     }
     if "g_score" in metrics["dev"]:
         steps["Score a file"] += " --to LABEL"
+    if "classes" in metrics["dev"]:
+        steps["Report on it"] = f"{command} report scored.csv"
     if first_run:
         steps["Use your own data"] = (
             f"{command} train hatn data.train=old.csv data.unlabelled=new.csv"

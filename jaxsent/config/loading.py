@@ -14,6 +14,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from jaxsent.config.schema import Config, settings
 from jaxsent.errors import UserError, suggest
+from jaxsent.files import split_sheet
 
 C = TypeVar("C", bound=Config)
 Values = dict[str, Any]
@@ -145,7 +146,7 @@ def _nest(values: Values) -> dict[str, Any]:
 def local_paths(config: Config) -> Iterator[tuple[str, Path]]:
     """The keys that name a file or folder on this machine."""
     for key, value, entry in settings(config):
-        if entry.metadata.get("path") and value and Path(value).expanduser().exists():
+        if entry.metadata.get("path") and value and split_sheet(value)[0].exists():
             yield key, Path(value).expanduser()
 
 

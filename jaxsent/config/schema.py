@@ -48,6 +48,9 @@ class DataConfig:
     )
     text: Any = setting(None, "The text column, or [title,body] to join several; null finds it.")
     label: str | None = setting(None, "The label column; null finds it.")
+    stars: Literal["neutral", "skip", "negative", "positive"] | None = setting(
+        None, "Read stars as polarity, and three stars as this; null keeps each as a class."
+    )
     dev_share: float = setting(0.1, "The share of train that becomes dev.", least=0.001, below=1)
     fold: int | None = setting(
         None, "Which of five folds of the labelled rows is dev, from 0.", least=0, below=FOLDS
@@ -80,6 +83,7 @@ class AspectDataConfig(DataConfig):
     )
     test_fold: bool = setting(False, _CROSS_DOMAIN)
     in_domain: bool = setting(False, _CROSS_DOMAIN)
+    stars: None = setting(None, "Not used: stars rate a whole review.")
     aspect: str | None = setting(None, "The column of terms or categories; null finds it.")
     category: str | None = setting(None, "A column of categories beside one of terms.")
     aspects: Literal["terms", "categories", "both", "auto"] = setting(
@@ -128,6 +132,7 @@ class ParagraphDataConfig(OneDomainConfig):
     train: str | None = setting(None, "Your file of texts. It replaces the data set.", path=True)
     test: str | None = setting(None, "Your file of texts to score at the end.", path=True)
     label: str | None = setting(None, "Not used: an autoencoder needs no labels.")
+    stars: None = setting(None, "Not used: an autoencoder needs no labels.")
     fold: int | None = setting(None, "Not used: dev is a share of the texts.")
     max_words: int = setting(
         60, "Texts are cut into paragraphs of up to this many words and marks.", least=4, below=1001

@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Int
 
 from jaxsent.config import DataConfig
-from jaxsent.data import builtin, labels, prepared, splits
+from jaxsent.data import builtin, labels, prepared, splits, stars
 from jaxsent.data.downloads import DownloadError
 from jaxsent.data.examples import Examples, Label, from_file, from_lists
 from jaxsent.errors import UserError
@@ -54,6 +54,8 @@ class Dataset:
     """Gold data of the same type as `training.dev`, or None."""
     summary: dict[str, Any]
     """The protocol, and the sizes, overlap and hashes of the splits."""
+    rated: Examples | None = None
+    """The training rows with their stars, if that is what the labels were."""
 
 
 def load(config: DataConfig, given: Mapping[str, Examples] | None = None) -> Dataset:
@@ -67,9 +69,19 @@ def load(config: DataConfig, given: Mapping[str, Examples] | None = None) -> Dat
         if path and part not in parts and not elsewhere:
             parts[part] = from_file(path, config.text, config.label, labelled=part != "unlabelled")
             names[part] = Path(path).name
+    rated = parts["train"] if "train" in parts and stars.are_stars(parts["train"].labels) else None
+    if config.stars:
+        parts = {part: stars.to_polarity(found, config.stars) for part, found in parts.items()}
+    elif rated:
+        log.info(
+            "Each number of stars is a class. For polarity, set data.stars=neutral, or skip to "
+            "leave three stars out."
+        )
     few = parts["target_labelled"].labelled() if "target_labelled" in parts else None
     source_pool: list[str] = []
     streamed = prepared.add(config, parts, names)
+    if config.stars and any(map(prepared.named, (config.name, config.target))) and not config.train:
+        raise UserError("data.stars is for your own files, not a tfds: data set. Set it to null.")
     if streamed and config.fold is not None:
         raise UserError(
             "A streamed data set has no folds. Set data.fold=null, or raise data.in_memory."
@@ -180,7 +192,7 @@ def load(config: DataConfig, given: Mapping[str, Examples] | None = None) -> Dat
         streamed=streamed,
         target_labelled=encoded(few) if few else None,
     )
-    return Dataset(training, encoded(test) if test else None, summary)
+    return Dataset(training, encoded(test) if test else None, summary, rated)
 
 
 def _add_target(

@@ -1,5 +1,7 @@
 """Texts with their labels as the user spelled them, from a table or from Python."""
 
+import datetime
+import decimal
 import hashlib
 import json
 import logging
@@ -11,12 +13,14 @@ from typing import Any
 import numpy as np
 
 from jaxsent.data import tables
-from jaxsent.data.tables.table import Columns, as_names
+from jaxsent.data.tables.table import MAX_CHARACTERS, Columns, as_names, is_blank, written
 from jaxsent.errors import UserError
 
 log = logging.getLogger(__name__)
 Label = str | int | float | bool
-MAX_CHARACTERS = 1_000_000
+_SINGLE = int | float | bytes | decimal.Decimal | datetime.date | datetime.time | datetime.timedelta
+_NO_LABEL = {"", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n"}
+"""A blank, and how R, pandas, Excel and databases write one."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class Examples:
     name: str
     """The file or argument that they came from, for messages."""
     lines: list[int] | None = None
+    unit: str = "line"
 
     def __post_init__(self) -> None:
         for row, text in enumerate(self.texts):
@@ -40,7 +45,9 @@ class Examples:
         return len(self.texts)
 
     def where(self, row: int) -> str:
-        return f"{self.name}, line {self.lines[row]}" if self.lines else f"{self.name}[{row}]"
+        return (
+            f"{self.name}, {self.unit} {self.lines[row]}" if self.lines else f"{self.name}[{row}]"
+        )
 
     def take(self, rows: Iterable[int]) -> "Examples":
         rows = list(rows)
@@ -49,6 +56,7 @@ class Examples:
             [self.labels[row] for row in rows],
             self.name,
             self.lines and [self.lines[row] for row in rows],
+            self.unit,
         )
 
     def labelled_rows(self) -> list[int]:
@@ -88,21 +96,29 @@ def from_table(
 ) -> Examples:
     """Several text columns are joined with line breaks, which end a sentence."""
     columns = [table.find("text", name) for name in as_names(text)] or [table.find("text")]
-    texts = ["\n".join(filter(None, (as_text(row[c]) for c in columns))) for row in table.rows]
-    if not labelled:
-        return Examples(texts, [None] * len(texts), table.name, table.lines)
-    column = table.find("label", label)
-    if column in columns:
-        raise UserError(f"{table.name}: '{table.columns[column]}' cannot be both text and label.")
-    labels = [_label(row[column], table.name) for row in table.rows]
-    return Examples(texts, labels, table.name, table.lines)
+    texts = [as_text(row[columns[0]]) for row in table.rows]
+    if len(columns) > 1:
+        texts = ["\n".join(filter(None, (as_text(row[c]) for c in columns))) for row in table.rows]
+    taken = {} if text else {"text": columns[0]}
+    labels: list[Label | None] = [None] * len(texts)
+    if labelled:
+        if (column := table.find("label", label)) in columns:
+            raise UserError(
+                f"{table.name}: '{table.columns[column]}' cannot be both text and label."
+            )
+        labels = [as_label(row[column], table.name) for row in table.rows]
+        taken |= {} if label else {"label": column}
+    if taken and not table.first:
+        said = (f"the {role} is column '{table.columns[n].strip()}'" for role, n in taken.items())
+        log.info("%s: %s.", table.name, ", and ".join(said))
+    return Examples(texts, labels, table.name, table.lines, table.unit)
 
 
 def from_lists(name: str, texts: Iterable[Any], labels: Iterable[Any] | None = None) -> Examples:
     texts = [as_text(text) for text in as_list(name, texts)]
     if labels is None:
         return Examples(texts, [None] * len(texts), name)
-    labels = [_label(label, name) for label in as_list(f"The labels of {name}", labels)]
+    labels = [as_label(label, name) for label in as_list(f"The labels of {name}", labels)]
     if len(labels) != len(texts):
         raise UserError(f"{name} has {len(texts)} texts but {len(labels)} labels.")
     return Examples(texts, labels, name)
@@ -119,7 +135,7 @@ def as_list(name: str, values: Any) -> list[Any]:
 
 
 def _missing(value: Any) -> bool:
-    return value is None or (isinstance(value, float) and value != value) or repr(value) == "<NA>"
+    return is_blank(value) or repr(value) in ("<NA>", "NaT")
 
 
 def as_text(value: Any) -> str:
@@ -127,14 +143,14 @@ def as_text(value: Any) -> str:
         return value
     if _missing(value):
         return ""
-    if not isinstance(value, int | float):
+    if not isinstance(value, _SINGLE):
         raise UserError(f"A text should be a string, not {type(value).__name__}: {value!r:.60}")
-    return str(value)
+    return written(value)
 
 
-def _label(value: Any, name: str) -> Label | None:
-    if isinstance(value, str):
-        return value.strip() or None
+def as_label(value: Any, name: str) -> Label | None:
+    if isinstance(value, str | bytes | decimal.Decimal):
+        return None if (text := written(value).strip()).casefold() in _NO_LABEL else text
     if _missing(value):
         return None
     if not isinstance(value, int | float):

@@ -1,5 +1,7 @@
 """The device mesh, the compute type and the compilation cache."""
 
+import contextlib
+import os
 from collections.abc import Sequence
 
 import jax
@@ -7,6 +9,7 @@ import numpy as np
 from jax.sharding import Mesh
 
 from jaxsent.config import EngineConfig
+from jaxsent.errors import UserError
 from jaxsent.files import cache_folder
 
 
@@ -15,6 +18,16 @@ def make_mesh(runs: int, devices: Sequence[jax.Device]) -> Mesh:
     count = len(devices)
     across = next(n for n in range(min(runs, count), count + 1) if count % n == 0)
     return Mesh(np.array(devices).reshape(across, -1), ("runs", "data"))
+
+
+def named(name: str) -> jax.Device:
+    """One of this process's devices, as in "cpu", "gpu" or "gpu:1"."""
+    kind, _, number = str(name).casefold().partition(":")
+    with contextlib.suppress(RuntimeError, ValueError, IndexError):
+        return jax.local_devices(backend=kind)[int(number or 0)]
+    every = [f"{own.platform}:{n}" for n, own in enumerate(jax.local_devices())]
+    choices = ", ".join(dict.fromkeys([*every, "cpu:0"]))
+    raise UserError(f"JAX finds no device '{name}' here. Choose from: {choices}.")
 
 
 def accelerator_memory(device: jax.Device) -> int | None:
@@ -33,7 +46,11 @@ def compute_dtype(config: EngineConfig) -> str:
 
 
 def use_compilation_cache() -> None:
-    """Keep compiled programs on disk, unless the user has set up JAX's cache already."""
-    if jax.config.jax_compilation_cache_dir is None:  # type: ignore[attr-defined]
-        jax.config.update("jax_compilation_cache_dir", str(cache_folder("compiled")))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+    """Keep compiled programs on disk, unless JAX's cache is set up already or ours is read-only."""
+    if jax.config.jax_compilation_cache_dir is not None:  # type: ignore[attr-defined]
+        return
+    with contextlib.suppress(OSError):
+        (folder := cache_folder("compiled")).mkdir(parents=True, exist_ok=True)
+        if os.access(folder, os.W_OK):
+            jax.config.update("jax_compilation_cache_dir", str(folder))
+            jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)

@@ -1,6 +1,9 @@
 """Applying a compiled function to any number of rows, with few distinct shapes."""
 
+import contextlib
+import contextvars
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import jax
@@ -8,9 +11,35 @@ import numpy as np
 from jaxtyping import Int
 
 from jaxsent.data.batching import Rows, deal, round_up
-from jaxsent.engine import feeding
+from jaxsent.engine import devices, feeding
+from jaxsent.errors import UserError
 
-_BATCH_SIZE, _SMALL_BATCH_SIZE, _LEAST_CAPACITY = 256, 32, 256
+_SMALL_BATCH_SIZE, _LARGEST_BATCH_SIZE, _LEAST_CAPACITY = 32, 16_384, 256
+_BATCH_SIZE = contextvars.ContextVar("batch_size", default=256)
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where a model predicts, and how many rows at a time. None leaves the default."""
+
+    device: str | None = None
+    batch_size: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.batch_size is not None and self.batch_size not in range(1, _LARGEST_BATCH_SIZE + 1):
+            raise UserError(
+                f"A batch size is from 1 to {_LARGEST_BATCH_SIZE:,}, not {self.batch_size!r}."
+            )
+
+    @contextlib.contextmanager
+    def active(self) -> Iterator[None]:
+        """It holds for this thread alone."""
+        with contextlib.ExitStack() as held:
+            if self.batch_size:
+                held.callback(_BATCH_SIZE.reset, _BATCH_SIZE.set(int(self.batch_size)))
+            if self.device:
+                held.enter_context(jax.default_device(devices.named(self.device)))
+            yield
 
 
 def map_batches(
@@ -26,7 +55,8 @@ def map_batches(
     Products are exact in float32, so that a model's answers are the same on any device.
     """
     weights = jax.device_put(weights)
-    size = _BATCH_SIZE if len(rows) > _SMALL_BATCH_SIZE else _SMALL_BATCH_SIZE
+    size = _BATCH_SIZE.get()
+    size = size if len(rows) > _SMALL_BATCH_SIZE else min(size, _SMALL_BATCH_SIZE)
     capacities: feeding.Capacities = {}
     waiting = None
     for start in range(0, len(rows), size):

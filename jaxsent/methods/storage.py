@@ -74,11 +74,11 @@ def _manifest(folder: Path) -> dict[str, Any]:
     raise UserError(f"{folder} has model format {manifest['format']}. Upgrade jaxsent to open it.")
 
 
-def find(folder: str | Path) -> Path:
-    """The model's own folder, given that or the run folder that holds it."""
-    folder = Path(folder).expanduser()
+def find(folder: Any) -> Any:
+    """The model's own folder, given that or the run folder that holds it, of any path type."""
+    folder = Path(folder).expanduser() if isinstance(folder, str | Path) else folder
     for place in (folder, folder / "model"):
-        if (place / MANIFEST).is_file():
+        if (place / MANIFEST).exists():
             return place
     raise UserError(
         f"There is no model in {folder}: {MANIFEST} is missing. "

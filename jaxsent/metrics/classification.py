@@ -1,5 +1,6 @@
 """Scores of a classifier, as fractions."""
 
+import statistics
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +13,13 @@ def log_probabilities(
 ) -> Float[np.ndarray, "rows classes"]:
     logits = logits.astype(np.float64)
     return logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
+
+
+def wilson_interval(count: int, total: int) -> tuple[float, float]:
+    """The 95% interval of the share `count / total`."""
+    z = statistics.NormalDist().inv_cdf(0.975)
+    middle, reach = count + z**2 / 2, z * (count * (total - count) / total + z**2 / 4) ** 0.5
+    return max(middle - reach, 0) / (total + z**2), min((middle + reach) / (total + z**2), 1)
 
 
 def accuracy_and_loss(

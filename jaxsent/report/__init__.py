@@ -10,7 +10,7 @@ import yaml
 from jaxsent.config import loading
 from jaxsent.errors import UserError
 from jaxsent.files import write_text
-from jaxsent.metrics.comparison import is_fraction, score_title
+from jaxsent.report import pages
 
 METRICS, SECTIONS, REPORT = "metrics.json", "analysis.json", "report.html"
 
@@ -33,22 +33,9 @@ def _read(folder: Path, metrics: dict[str, Any] | None) -> dict[str, Any]:
 
 
 def render(runs: list[dict[str, Any]]) -> str:
-    import jinja2
-
-    from jaxsent.report import plots
-
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("jaxsent.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters |= {"percent": "{:.1%}".format, "score_title": score_title}
-    templates.filters |= {"curves": plots.learning_curves, "scatter": plots.scatter}
-    templates.tests["fraction"] = is_fraction
     common = [key for key in runs[0]["values"] if all(key in run["values"] for run in runs)]
-    return templates.get_template("report.html").render(
+    return pages.render(
+        "report.html",
         runs=runs,
         titles=dict.fromkeys(title for run in runs for title in run["sections"]),
         differing=[key for key in common if len({repr(run["values"][key]) for run in runs}) > 1],

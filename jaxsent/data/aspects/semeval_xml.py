@@ -8,8 +8,8 @@ from xml.etree.ElementTree import Element, SubElement
 from xml.parsers import expat
 
 from jaxsent.data.aspects.opinions import IMPLICIT, Annotations, Opinion, Review, Sentence
-from jaxsent.data.examples import MAX_CHARACTERS
-from jaxsent.data.tables.reading import read_bytes
+from jaxsent.data.tables.opening import read_bytes
+from jaxsent.data.tables.table import MAX_CHARACTERS
 from jaxsent.errors import UserError
 
 _ITEMS = ("aspectterm", "aspectcategory", "opinion")
@@ -18,7 +18,7 @@ _FORBIDDEN = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]"
 
 def named(path: str | Path) -> bool:
     """The organisers' gold files end in .xml.gold."""
-    return Path(path).name.lower().endswith((".xml", ".xml.gold"))
+    return Path(path).name.lower().removesuffix(".gz").endswith((".xml", ".xml.gold"))
 
 
 def read(path: str | Path) -> Annotations:

@@ -10,15 +10,14 @@ import numpy as np
 from jaxtyping import Int
 
 from jaxsent.config import RewriteDataConfig
-from jaxsent.data import dataset, examples, labels
+from jaxsent.data import dataset, examples, stars
 from jaxsent.data.downloads import DownloadError
-from jaxsent.data.examples import Examples, Label
+from jaxsent.data.examples import Examples
 from jaxsent.data.rewriting import words
 from jaxsent.data.splits import canonical
 from jaxsent.errors import UserError
 
 log = logging.getLogger(__name__)
-_STARS = {1: "negative", 2: "negative", 3: None, 4: "positive", 5: "positive"}
 
 
 class Gold(NamedTuple):
@@ -42,21 +41,6 @@ def references(name: str) -> list[list[str]]:
         len(benchmark(name, "evaluation", "test")),
     )
     return [texts[start : start + count] for start in range(0, len(texts), count)]
-
-
-def are_stars(found: Examples) -> bool:
-    """Whether the labels are one to five stars. 1 and 2 alone are two classes."""
-    values = {labels.class_key(label)[1] for label in set(found.labels) if label is not None}
-    return values <= set(_STARS) and not values <= {1, 2}
-
-
-def from_stars(found: Examples) -> Examples:
-    """Above three is positive and below it negative. Three stars are left unlabelled."""
-
-    def polarity(label: Label | None) -> Label | None:
-        return None if label is None else _STARS.get(labels.class_key(label)[1], label)  # type: ignore[call-overload]
-
-    return dataclasses.replace(found, labels=[*map(polarity, found.labels)])
 
 
 def _sentences(found: Examples, which: str) -> Examples:
@@ -91,9 +75,10 @@ def load(config: RewriteDataConfig, given: Mapping[str, Examples] | None = None)
     for part in ("train", "dev", "test"):
         if (path := getattr(config, part)) and part not in parts:
             parts[part] = examples.from_file(path, config.text, config.label)
-    stars = are_stars(parts["train"]) if "train" in parts else all(map(are_stars, parts.values()))
+    deciding = [parts["train"]] if "train" in parts else parts.values()
+    three = config.stars or all(stars.are_stars(own.labels) for own in deciding) * "skip"
     for part, found in parts.items():
-        found = from_stars(found) if stars else found
+        found = stars.to_polarity(found, three) if three else found
         parts[part] = found if part == "test" else _sentences(found, config.sentences)
     source = Path(config.train).name if config.train else "your train texts"
     if "train" not in parts:

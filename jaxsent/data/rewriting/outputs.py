@@ -6,8 +6,10 @@ from pathlib import Path
 from jaxsent.config import RewriteDataConfig
 from jaxsent.data import tables
 from jaxsent.data.examples import as_text
-from jaxsent.data.tables.reading import read_text
-from jaxsent.data.tables.table import JSON_LINES, plain
+from jaxsent.data.tables.opening import read_text, suffix_of
+from jaxsent.data.tables.table import plain
+
+_TABLES = (".csv", ".tsv", ".json", ".ndjson", ".xls", ".ods", ".parquet")
 
 
 def benchmark_name(path: str | Path) -> str | None:
@@ -17,10 +19,10 @@ def benchmark_name(path: str | Path) -> str | None:
 
 def read(path: str | Path) -> list[str]:
     """A table's `rewrite` column, or else a line for each rewrite. A blank line is an empty one."""
-    if (path := Path(path).expanduser()).suffix.lower() in (".csv", ".tsv", *JSON_LINES):
+    if suffix_of(path := Path(path).expanduser()).startswith(_TABLES):
         table = tables.read(path, ["rewrite"])
         return [as_text(cell) for cell in table.cells("text", "rewrite") or ()]
-    text = read_text(path)[0]
+    text = read_text(path)
     return [line.strip() for line in text.removesuffix("\n").split("\n")]
 
 

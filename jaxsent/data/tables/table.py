@@ -1,20 +1,30 @@
 """A table in memory, and how its text and label columns are recognised."""
 
+import datetime
+import json
+import logging
+import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from jaxsent.errors import UserError
 
+log = logging.getLogger(__name__)
 Columns = str | Sequence[str] | None
-JSON_LINES = (".jsonl", ".ndjson")
+Records = Iterator[tuple[int, list[Any]]]
+"""Each row's cells, after the number of its line."""
+MAX_CHARACTERS = 1_000_000
+STARS = {"rating", "stars", "score", "starrating", "reviewrating", "reviewscore", "overall"}
 EVIDENT = {
     "text": {
         *("text", "review", "reviews", "reviewtext", "reviewbody", "body", "content"),
         *("comment", "comments", "feedback", "sentence", "message", "tweet"),
+        *("reviewcontent", "reviewcomment", "customerreview", "commenttext"),
     },
-    "label": {"label", "labels", "sentiment", "polarity", "class", "rating", "stars", "score"},
+    "label": {"label", "labels", "sentiment", "polarity", "class", *STARS},
 }
 _OPTIONAL = {
     "aspect": {"aspect", "aspects", "term", "aspectterm", "target"},
@@ -26,13 +36,59 @@ _OPTIONAL = {
 
 def plain(name: str) -> str:
     """A column name without the case, spaces and separators that people vary."""
-    return re.sub(r"[\s_-]+", "", name).casefold()
+    return re.sub(r"[\s\ufeff\u200b_-]+", "", name).casefold()
 
 
 def as_names(names: Columns) -> list[str]:
     if names is None:
         return []
     return [str(name) for name in (names if isinstance(names, list | tuple) else [names])]
+
+
+def distinct(names: Sequence[str], taken: Sequence[str] = ()) -> list[str]:
+    """`names`, where one that repeats or is like one of `taken` gets _2, _3 and so on."""
+    alike, found = set(map(plain, taken)), dict[str, None]()
+    for wanted in names:
+        name, number = wanted, 1
+        while plain(name) in alike or name in found:
+            name = f"{wanted}_{(number := number + 1)}"
+        found[name] = None
+    return list(found)
+
+
+def is_blank(value: Any) -> bool:
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
+def written(value: Any) -> str:
+    """A cell as a format that has only text shows it."""
+    if isinstance(value, str):
+        return value
+    if is_blank(value):
+        return ""
+    if isinstance(value, int | float | list | dict):
+        return json.dumps(value, ensure_ascii=False, default=written)
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+
+
+class Remarks:
+    """Counts the rows that are read in an unusual way, so that none is so silently."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[str] = Counter()
+        self._firsts: dict[str, int] = {}
+
+    def add(self, kind: str, line: int) -> None:
+        self._counts[kind] += 1
+        self._firsts.setdefault(kind, line)
+
+    def log(self, table: "Table") -> None:
+        for kind, line in self._firsts.items():
+            log.info(
+                "%s: %s: %d, from %s %d.", table.name, kind, self._counts[kind], table.unit, line
+            )
 
 
 @dataclass(frozen=True)
@@ -45,6 +101,14 @@ class Table:
     separator: str = ","
     excel: bool = False
     """Whether it was saved with a BOM or a Windows encoding, so that output needs a BOM too."""
+    suffix: str = ".csv"
+    """The text format that is nearest to the file's own."""
+    unit: str = "line"
+    """What `lines` counts, for messages."""
+    types: Mapping[str, Any] = field(default_factory=dict)
+    """The Arrow types of a Parquet file's columns."""
+    first: int = 0
+    """How many of the file's rows come before these."""
 
     def has(self, names: Columns) -> bool:
         return set(map(plain, as_names(names))) <= set(map(plain, self.columns))
@@ -63,9 +127,12 @@ class Table:
         else:
             problem = f"no column '{name}'" if name else f"no evident {role} column"
         shown = [self.columns[index] for index in found] or self.columns[:30]
+        remedy = f"--{role} NAME"
+        if role in EVIDENT | _OPTIONAL:
+            remedy = f"data.{role}=NAME in train, or {remedy} in other commands"
         raise UserError(
             f"{self.name} has {problem}. Its header has: {', '.join(repr(c[:40]) for c in shown)}. "
-            f"Name one with data.{role}=NAME in train, or --{role} NAME in other commands."
+            f"Name one with {remedy}."
         )
 
     def cells(self, role: str, name: str | None = None) -> list[Any] | None:
@@ -80,19 +147,15 @@ class Table:
         taken = set(map(plain, names))
         return replace(self, columns=[f"({c})" if plain(c) in taken else c for c in self.columns])
 
-    def take(self, rows: Sequence[int]) -> "Table":
-        return replace(self, rows=[self.rows[r] for r in rows], lines=[self.lines[r] for r in rows])
-
     def with_fields(self, records: Sequence[Mapping[str, Any]]) -> "Table":
-        return self.with_columns(list(records[0]), [record.values() for record in records])
+        """Append a column for each field, under a name that is not taken.
 
-    def with_columns(self, fields: Sequence[str], values: Sequence[Iterable[Any]]) -> "Table":
-        """Append a column for each field. A name that is taken gets _2, _3 and so on."""
-        columns, taken = list(self.columns), set(map(plain, self.columns))
-        for field in fields:
-            name, number = field, 1
-            while plain(name) in taken or name in columns:
-                name = f"{field}_{(number := number + 1)}"
-            columns.append(name)
-        rows = [[*row, *own] for row, own in zip(self.rows, values, strict=True)]
-        return replace(self, columns=columns, rows=rows)
+        There is a record for each row, unless each names the `row` of the file that it is for.
+        """
+        places = [own.get("row", self.first + n) - self.first for n, own in enumerate(records)]
+        return replace(
+            self,
+            columns=self.columns + distinct(list(records[0]), self.columns),
+            rows=[[*self.rows[n], *own.values()] for n, own in zip(places, records, strict=True)],
+            lines=self.lines and [self.lines[n] for n in places],
+        )

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from jaxsent.data.examples import Examples
-from jaxsent.data.tables.reading import read_text
+from jaxsent.data.tables.opening import read_text, suffix_of
 from jaxsent.data.trees.tree import MAX_WORDS, Node, Parsed, from_heads
 from jaxsent.errors import UserError
 
@@ -22,11 +22,11 @@ Found = Iterator[tuple[int, Parsed]]
 def read(path: str | Path) -> Examples | None:
     """None if the file is not one of trees. A .txt file is, if it opens as a tree does."""
     path = Path(path).expanduser()
-    if (suffix := path.suffix.lower()) not in (*_BRACKETS, *_CONLLU, ".txt"):
+    if (suffix := suffix_of(path)) not in (*_BRACKETS, *_CONLLU, ".txt"):
         return None
-    text = read_text(path)[0]
-    if suffix == ".txt" and not _NESTED.match(text):
+    if suffix == ".txt" and not _NESTED.match(read_text(path, 10_000)):
         return None
+    text = read_text(path)
     reader = conllu if suffix in _CONLLU else brackets
     return collect(str(path), reader(str(path), re.split(r"\r\n?|\n", text)))
 

@@ -13,6 +13,13 @@ from jaxsent.report import sections as parts
 _EXAMPLES, _ASPECTS, _READABLE_CHARACTERS = 8, 4, 110
 
 
+def line(words: list[tuple[str, float]], probability: float) -> parts.Line:
+    """Each word is shaded by its share of the greatest attention."""
+    peak = max([1e-9, *(weight for _, weight in words)])
+    shaded = [parts.Word(word, round(weight / peak, 3)) for word, weight in words]
+    return parts.Line(round(probability, 3), shaded)
+
+
 def sections(analyst: Analyst, gold: Annotations, caption: str = "") -> list[dict[str, Any]]:
     """Sentences whose aspects disagree come first. The choice does not look at the predictions."""
 
@@ -29,15 +36,13 @@ def sections(analyst: Analyst, gold: Annotations, caption: str = "") -> list[dic
     for (number, opinion), verdict in zip(asked, verdicts, strict=True):
         if verdict.attention is None:
             return []
-        shares, words = np.exp(log_probabilities(verdict.logits[None])[0]), verdict.attention()
-        peak = max([1e-9, *(weight for _, weight in words)])
-        shaded = [parts.Word(word, round(weight / peak, 3)) for word, weight in words]
+        shares = np.exp(log_probabilities(verdict.logits[None])[0])
         aspect = ", ".join(filter(None, (opinion.target, opinion.category)))
         title = f"{aspect}: {scheme.classes[int(shares.argmax())]}"
         title += f" (labelled {opinion.polarity})" * (opinion.polarity is not None)
         views = examples[number].views
         title += f", at {opinion.start}" * (title in views)
-        views[title] = [parts.Line(round(float(shares.max()), 3), shaded)]
+        views[title] = [line(verdict.attention(), float(shares.max()))]
     explained = (
         "A word's shade is its attention for that aspect, as a share of the greatest. The bar is "
         f"the probability of the predicted label. {caption}"

@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import statistics
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -108,11 +109,16 @@ def tuned(analyst: Analyst, dev: Annotations, context: bool = False) -> Analyst:
     return analyst
 
 
-def _loss(analyst: Analyst, gold: Annotations) -> float:
+def outcomes(analyst: Analyst, gold: Annotations) -> list[tuple[Sequence[float], int]]:
+    """The probabilities for each gold opinion that has a known class, with that class."""
     pairs = zip(opinions(gold.reviews), opinions(_judged(analyst, gold).reviews), strict=True)
-    losses = [
-        -np.log(own.probabilities[label] + 1e-9)
+    return [
+        (own.probabilities, label)
         for wanted, own in pairs
         if own.probabilities and (label := analyst.scheme.class_number(wanted.polarity)) >= 0
     ]
+
+
+def _loss(analyst: Analyst, gold: Annotations) -> float:
+    losses = [-np.log(shares[label] + 1e-9) for shares, label in outcomes(analyst, gold)]
     return statistics.fmean(losses or [0])

@@ -19,7 +19,7 @@ from jaxsent.methods.base import Method, Saved, Trained, Training
 from jaxsent.methods.domain.hatn import analysis, pivots
 from jaxsent.methods.domain.hatn.config import HatnConfig, HatnOptions
 from jaxsent.methods.domain.hatn.network import NP_NET, P_NET, Hatn
-from jaxsent.methods.domain.hatn.reader import Reader, SavedReader
+from jaxsent.methods.domain.hatn.reader import Reader, SavedHatn
 from jaxsent.methods.domain.hatn.stages import Phase
 from jaxsent.methods.domain.pools import Pools, spread
 from jaxsent.methods.domain.shares import class_shares
@@ -113,11 +113,9 @@ def select_pivots(
     return pivots.elect(votes, classes, options.min_votes)
 
 
-def load(config: HatnConfig, saved: Saved) -> SavedReader:
+def load(config: HatnConfig, saved: Saved) -> SavedHatn:
     model = config.model
-    return SavedReader(
-        saved, functools.partial(_network, model), functools.partial(Documents, model)
-    )
+    return SavedHatn(saved, functools.partial(_network, model), functools.partial(Documents, model))
 
 
 METHOD = Method(HatnConfig, train, load, streams=True)

@@ -6,14 +6,12 @@ from typing import Any
 import numpy as np
 
 from jaxsent.data.dataset import TrainingData
-from jaxsent.data.text import offsets
 from jaxsent.methods.domain.hatn import pivots
-from jaxsent.methods.domain.hatn.network import NP_NET, P_NET
-from jaxsent.methods.domain.hatn.reader import Attention, Reader
+from jaxsent.methods.domain.hatn.network import NP_NET
+from jaxsent.methods.domain.hatn.reader import Reader
 from jaxsent.methods.domain.pools import Pools, spread
 from jaxsent.report import sections as parts
 
-_TITLES = {P_NET: "P-net", NP_NET: "NP-net"}
 _VOTERS, _WORDS, _EXAMPLES, _READABLE_LENGTH = 4000, 20, 4, 45
 
 
@@ -56,10 +54,7 @@ def sections(
                 "predicted": names[predicted[index]],
                 "has pivots of": ", ".join(np.array(names)[has_pivot[row] > 0]) or "no class",
             }
-            views = {
-                _TITLES[name]: _lines(reader, pools, row, attention[name], index, name == NP_NET)
-                for name in reader.network.networks
-            }
+            views = reader.views(pools.texts[row], row, attention, index)
             examples.append(parts.Example(facts, views))
     return [
         parts.word_lists(
@@ -83,24 +78,3 @@ def _pick(reader: Reader, rows: np.ndarray, predicted: np.ndarray) -> list[int]:
     by_class = [order[predicted[order] == label] for label in np.unique(predicted)]
     turns = [found[turn] for turn in range(_EXAMPLES) for found in by_class if turn < len(found)]
     return turns[:_EXAMPLES]
-
-
-def _lines(
-    reader: Reader, pools: Pools, row: int, attention: Attention, index: int, hides: bool
-) -> list[parts.Line]:
-    text, first = pools.texts[row], pools.corpus.text_starts[row]
-    spans = offsets(text)
-    lines = []
-    for number, tokens in enumerate(reader.documents.words_at(row)):
-        words = [
-            parts.Word(
-                text[slice(*spans[token - first])],
-                round(float(weight), 3),
-                bool(hides and reader.hidden[pools.corpus.tokens[token]]),
-            )
-            for token, weight in zip(tokens, attention.words[index, number], strict=True)
-            if token >= 0
-        ]
-        if words:
-            lines.append(parts.Line(round(float(attention.sentences[index, number]), 3), words))
-    return lines

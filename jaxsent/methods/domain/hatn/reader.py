@@ -1,7 +1,7 @@
 """Running a trained network over documents."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -12,11 +12,14 @@ from jaxtyping import Bool, Float, Int
 from jaxsent import engine
 from jaxsent.data import tokenizers
 from jaxsent.data.batching import Rows
-from jaxsent.data.text import Corpus, split
+from jaxsent.data.text import Corpus, offsets, split
 from jaxsent.encoders.tokens import Tokens
 from jaxsent.methods.base import Saved
 from jaxsent.methods.domain.hatn import network
 from jaxsent.nn.updates import Weights
+from jaxsent.report.sections import Line, Word
+
+_TITLES = {network.P_NET: "P-net", network.NP_NET: "NP-net"}
 
 
 class Attention(NamedTuple):
@@ -40,6 +43,30 @@ class Reader:
         """Each row's predicted class, and each network's attention."""
         logits, maps = self._map(network.attend, rows)
         return logits.argmax(axis=1), {name: Attention(*pair) for name, pair in maps.items()}
+
+    def views(
+        self, text: str, row: int, attention: dict[str, Attention], index: int
+    ) -> dict[str, list[Line]]:
+        """The `text` of `row` under each network, given its `index` in the result of `attend`."""
+        corpus, spans = self.documents.corpus, offsets(text)
+
+        def lines(name: str) -> Iterator[Line]:
+            for number, tokens in enumerate(self.documents.words_at(row)):
+                words = [
+                    Word(
+                        text[slice(*spans[token - corpus.text_starts[row]])],
+                        round(float(weight), 3),
+                        bool(name == network.NP_NET and self.hidden[corpus.tokens[token]]),
+                    )
+                    for token, weight in zip(
+                        tokens, attention[name].words[index, number], strict=True
+                    )
+                    if token >= 0
+                ]
+                if words:
+                    yield Line(round(float(attention[name].sentences[index, number]), 3), words)
+
+        return {_TITLES[name]: list(lines(name)) for name in self.network.networks}
 
     def _map(self, function: Any, rows: np.ndarray) -> Any:
         def collate(part: Rows) -> network.Batch:
@@ -71,7 +98,18 @@ class SavedReader:
         )
 
     def __call__(self, texts: Sequence[str]) -> tuple[Float[np.ndarray, "rows classes"], list[str]]:
-        corpus = split(texts)
-        documents = self._layout(self._tokenizer, corpus)
-        reader = Reader(self._network, self._weights, documents, corpus.among(self._pivots))
-        return reader.logits(np.arange(len(texts))), documents.notes()
+        reader = self._reader(texts)
+        return reader.logits(np.arange(len(texts))), reader.documents.notes()
+
+    def _reader(self, texts: Sequence[str]) -> Reader:
+        documents = self._layout(self._tokenizer, corpus := split(texts))
+        return Reader(self._network, self._weights, documents, corpus.among(self._pivots))
+
+
+class SavedHatn(SavedReader):
+    def attention(self, texts: Sequence[str]) -> list[dict[str, list[Line]]]:
+        if not texts:
+            return []
+        reader = self._reader(texts)
+        _, attention = reader.attend(np.arange(len(texts)))
+        return [reader.views(text, row, attention, row) for row, text in enumerate(texts)]

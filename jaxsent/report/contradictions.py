@@ -1,0 +1,36 @@
+"""The reviews whose text says the opposite of their stars."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from jaxsent.data import stars
+from jaxsent.report import sections
+from jaxsent.report.sections import Quote
+
+_LISTED, _CHARACTERS = 30, 500
+
+
+def shortened(quote: Quote) -> Quote:
+    text = quote.text.strip()
+    return replace(quote, text=text[:_CHARACTERS] + "…" * (len(text) > _CHARACTERS))
+
+
+def section(
+    reviews: Sequence[Sequence[Quote]], polarity: Mapping[str, int], kind: str
+) -> dict[str, Any]:
+    """A review has a quote for each of its opinions, and counts if all go against its stars."""
+    rated = [own for own in reviews if own and own[0].stars]
+    found = [
+        max(own, key=lambda quote: quote.probability)
+        for own in rated
+        if all(stars.contradicts(quote.stars, polarity.get(quote.predicted)) for quote in own)
+    ]
+    found.sort(key=lambda quote: -quote.probability)
+    caption = (
+        f"Of {len(rated):,} {kind} with stars, {len(found):,} read as negative with more than "
+        "three stars, or as positive with fewer. Either the stars or the model is wrong."
+    ) + f" These are the {_LISTED} surest." * (len(found) > _LISTED)
+    return sections.quotes(
+        "Text that contradicts its stars", caption, [*map(shortened, found[:_LISTED])]
+    )
