@@ -3,8 +3,9 @@
 import logging
 import sys
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -13,19 +14,39 @@ from jaxsent.data.tables import workbooks
 from jaxsent.data.tables.reading import Parts
 
 log = logging.getLogger(__name__)
-PART_ROWS, _PROGRESS_SECONDS = 4096, 5
+PART_ROWS, _PROGRESS_SECONDS, _QUICK_SECONDS = 4096, 5, 3
+Add = Callable[[tables.Table], list[dict[str, Any]]]
 
 
-def write(
-    parts: Parts, add: Callable[[tables.Table], list[dict[str, Any]]], out: Path | None
-) -> int:
+def _overlapped(parts: Parts, add: Add) -> Iterator[tuple[tables.Table, list[dict[str, Any]]]]:
+    """Two threads take turns, so one part is split into words while another is on the device.
+
+    A slow model would gain nothing, and Ctrl-C would have to wait for its threads.
+    """
+    rest = iter(parts)
+    for part in rest:
+        started, records = time.monotonic(), add(part)
+        quick = time.monotonic() - started < _QUICK_SECONDS
+        yield part, records
+        if quick:
+            break
+    with ThreadPoolExecutor(2) as pool:
+        waiting: deque[tuple[tables.Table, Future[Any]]] = deque()
+        for part in rest:
+            waiting.append((part, pool.submit(add, part)))
+            if len(waiting) > 2:
+                done, result = waiting.popleft()
+                yield done, result.result()
+        yield from ((done, result.result()) for done, result in waiting)
+
+
+def write(parts: Parts, add: Add, out: Path | None) -> int:
     """Write to `out` or to standard output, and give the number of rows written."""
     notes: Counter[str] = Counter()
 
     def scored() -> Iterator[tables.Table]:
         shown = time.monotonic()
-        for part in parts:
-            records = add(part)
+        for part, records in _overlapped(parts, add):
             notes.update(record["note"] for record in records)
             yield part.with_fields(records)
             if time.monotonic() - shown > _PROGRESS_SECONDS:

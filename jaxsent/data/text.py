@@ -1,5 +1,6 @@
 """The word and sentence splitter that every word-level model shares."""
 
+import functools
 import itertools
 import unicodedata
 from collections import defaultdict
@@ -80,7 +81,9 @@ def split(texts: Sequence[str], marks: bool = False) -> Corpus:
     """
     pattern = _TOKEN_OR_MARK if marks else _TOKEN
     spellings: defaultdict[str, int] = defaultdict(itertools.count().__next__)
-    found = [list(map(spellings.__getitem__, pattern.findall(text))) for text in texts]
+    # Otherwise it lets go of the interpreter at every word, and threads spend their time swapping.
+    find = functools.partial(pattern.findall, concurrent=False)
+    found = [list(map(spellings.__getitem__, find(text))) for text in texts]
     bounds = starts(np.fromiter(map(len, found), int, len(found)))
     raw = np.fromiter(itertools.chain.from_iterable(found), np.int32, bounds[-1])
 

@@ -5,6 +5,7 @@ A batch holds real words only, in one flat array, and each distinct word is proj
 """
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -22,6 +23,8 @@ from jaxsent.encoders.lexicon import LexiconConfig
 from jaxsent.encoders.tokens import Tokens
 from jaxsent.nn.products import product
 from jaxsent.nn.segments import segment_softmax, segment_sum, take
+
+_BLOCK = 2048
 
 
 @dataclass(frozen=True)
@@ -129,6 +132,10 @@ class AttentionLevel(nn.Module):
 
     dim: int
     dtype: str
+    forward_only: bool = False
+    """With no gradient to keep them for, a CPU makes the items' vectors a block at a time, twice.
+
+    That keeps them in its cache, and is faster than holding them all."""
 
     @nn.compact
     def __call__(
@@ -149,18 +156,41 @@ class AttentionLevel(nn.Module):
         def project(x: Array) -> Array:
             return product(x, kernel, self.dtype)
 
-        def expand(x: Array) -> Array:
-            return x if index is None else take(x, index)
+        projected = project(memory)
+        # Without positions, a word is the same wherever it stands, up to its score.
+        words = jnp.tanh(projected + bias) if positions is None else projected
+        places = None if positions is None else project(positions) + bias
 
-        if positions is None:
-            # A word is then the same wherever it stands, up to its score.
-            hidden = jnp.tanh(project(memory) + bias)
-            hidden, scores = expand(hidden), expand(hidden @ query)
-        else:
-            hidden = jnp.tanh(expand(project(memory)) + take(project(positions) + bias, position))
-            scores = hidden @ query
-        attention = segment_softmax(scores, mask, segment, segments)
-        return segment_sum(attention[:, None] * hidden, segment, segments), attention
+        def hidden(index: Array | None, position: Array) -> Array:
+            own = words if index is None else take(words, index)
+            return own if places is None else jnp.tanh(own + take(places, position))
+
+        def attend(scores: Callable[[], Array]) -> Array:
+            own = take(words @ query, index) if places is None and index is not None else scores()
+            return segment_softmax(own, mask, segment, segments)
+
+        def whole() -> tuple[Array, Array]:
+            every = hidden(index, position)
+            attention = attend(lambda: every @ query)
+            return segment_sum(attention[:, None] * every, segment, segments), attention
+
+        def in_blocks() -> tuple[Array, Array]:
+            def cut(*arrays: Any) -> tuple[Array, ...]:
+                return tuple(array.reshape(-1, _BLOCK) for array in arrays)
+
+            def add(total: Array, own: tuple[Array, ...]) -> tuple[Array, None]:
+                return total.at[own[2]].add(own[3][:, None] * hidden(*own[:2])), None
+
+            blocks = cut(index, position)
+            attention = attend(
+                lambda: jax.lax.map(lambda own: hidden(*own) @ query, blocks).reshape(-1)
+            )
+            total = jnp.zeros((segments, self.dim))
+            return jax.lax.scan(add, total, blocks + cut(segment, attention))[0], attention
+
+        if not self.forward_only or index is None or len(index) % _BLOCK:
+            return whole()
+        return jax.lax.platform_dependent(cpu=in_blocks, default=whole)
 
 
 class Han(nn.Module):
@@ -168,6 +198,7 @@ class Han(nn.Module):
 
     dim: int
     dtype: str = "float32"
+    forward_only: bool = False
 
     @nn.compact
     def __call__(
@@ -180,7 +211,8 @@ class Han(nn.Module):
     ) -> Encoding:
         word_table, sentence_table = positions or (None, None)
         count = len(packed.row)
-        sentences, word_attention = AttentionLevel(self.dim, self.dtype, name="words")(
+        words = AttentionLevel(self.dim, self.dtype, self.forward_only, name="words")
+        sentences, word_attention = words(
             embedded, packed.word, word_table, packed.position, mask, packed.sentence, count
         )
         filled = segment_sum(mask.astype(jnp.int32), packed.sentence, count) > 0
