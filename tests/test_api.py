@@ -2,13 +2,18 @@ import json
 import shutil
 
 import numpy as np
+import pandas
+import polars
 import pytest
 import safetensors.numpy
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.model_selection import cross_val_score
 
 import jaxsent
 from jaxsent import UserError
+from jaxsent.metrics import calibration
+from tests.batch_jobs import check_batch_job
 from tests.helpers import TINY, reviews
 
 TEXTS, LABELS = reviews(count=30)
@@ -158,3 +163,93 @@ def test_bad_arguments_are_refused_before_compiling(options, message, no_compila
 def test_one_string_is_not_taken_for_a_list_of_letters(model):
     with pytest.raises(UserError, match="should be a list"):
         model.predict("Great")
+
+
+@pytest.mark.parametrize("column", [np.array, pandas.Series, polars.Series])
+def test_columns_of_any_library_are_lists(column, model):
+    texts, labels = [TEXTS[0], None, *TEXTS[1:4]], [*LABELS[:4], None]
+    assert model.predict(column(texts)) == model.predict(texts)
+    assert model.evaluate(column(texts), column(labels)) == model.evaluate(texts, labels)
+
+
+def test_scikit_learn_can_cross_validate():
+    texts = pandas.Series(
+        [f"{word}. Visit {n}." for n in range(20) for word in ("Awful", "Superb")]
+    )
+    labels = np.array(["no", "Yes"] * 20)  # NumPy sorts these the other way.
+    keys = TINY | {"train.steps": 80, "train.learning_rate": 0.02}
+    classifier = jaxsent.SentimentClassifier("hatn", keys)
+    assert cross_val_score(classifier, texts, labels, cv=2).tolist() == [1, 1]
+    shares = classifier.fit(texts, labels).predict_proba(["Superb.", ""])
+    assert classifier.classes_.tolist() == ["Yes", "no"]
+    assert (shares[0, 0] > 0.6, shares[1].tolist()) == (True, [0.5, 0.5])
+
+
+def test_a_notebook_shows_attention_and_runs_nothing(model):
+    shown = model.explain(["Terrible. The <img src=x> Fan broke.", ""])
+    first, empty = shown.examples
+    assert first.facts["predicted"].startswith("negative")
+    words = [[word.text for word in line.words] for line in first.views["P-net"]]
+    assert words == [["Terrible"], ["The", "img", "src", "x", "Fan", "broke"]]
+    assert empty.facts == {"note": "empty text"}
+    page = shown._repr_html_()
+    assert (page.count('class="word"') > 7, "<img" in page, "body {" in page) == (
+        True,
+        False,
+        False,
+    )
+
+
+def test_calibration_is_fitted_on_dev_and_changes_no_label(model, run_folder, tmp_path):
+    metrics = json.loads((run_folder / "metrics.json").read_text())
+    assert metrics["dev"]["calibration"]["temperature"] == model.temperature != 1
+    assert set(metrics["test"]["calibration"]) == {"temperature", "error_before", "error_after"}
+
+    # As saved before there was calibration, or some of today's keys.
+    manifest = shutil.copytree(run_folder / "model", tmp_path / "old") / "model.json"
+    stored = json.loads(manifest.read_text())
+    del stored["files"]["calibration.json"], stored["config"]["data.stars"]
+    manifest.write_text(json.dumps(stored))
+    manifest.with_name("calibration.json").unlink()
+    old = jaxsent.load(tmp_path / "old")
+    raw = probabilities(old.predict(TEXTS)) ** (1 / model.temperature)
+    np.testing.assert_allclose(probabilities(model.predict(TEXTS)), raw / raw.sum(1, keepdims=True))
+    before, after = (own.evaluate(TEXTS, LABELS) for own in (old, model))
+    assert (old.temperature, before["confusion"]) == (1, after["confusion"])
+    assert before["calibration"]["error_after"] == after["calibration"]["error_before"]
+
+
+@pytest.mark.parametrize("excess", [0.5, 3])
+def test_the_temperature_undoes_a_known_excess_of_confidence(excess):
+    rng = np.random.default_rng(0)
+    true = rng.normal(size=(20_000, 3)) * 2
+    labels = (true + rng.gumbel(size=true.shape)).argmax(axis=1)
+    temperature = calibration.fit(true * excess, labels)
+    scores = calibration.scores(true * excess, labels, temperature)
+    assert temperature == pytest.approx(excess, rel=0.05)
+    assert scores["error_after"] < 0.015 < 0.1 < scores["error_before"]
+
+
+def test_a_small_dev_set_with_no_error_gives_no_certainty():
+    logits = np.array([[9.0, 0], [0, 9]] * 4)
+    temperature = calibration.fit(logits, logits.argmax(axis=1))
+    assert calibration.probabilities(logits, temperature).max() == pytest.approx(0.9, abs=0.01)
+
+
+def test_a_classifier_predicts_in_a_batch_job(run_folder, tmp_path):
+    check_batch_job(run_folder, TEXTS[:5], tmp_path)
+
+
+def test_the_device_and_the_batch_size_are_those_asked_for(run_folder, monkeypatch):
+    seen = []
+
+    def spy(_, weights, batch):
+        seen.append((weights.table.device.id, len(batch.identity)))
+        return np.zeros((len(batch.identity), 2))
+
+    monkeypatch.setattr("jaxsent.methods.domain.hatn.network.predict", spy)
+    jaxsent.load(run_folder, device="cpu:2", batch_size=7).predict(TEXTS[:8])
+    assert seen == [(2, 7)] * 2
+    for options, message in (({"device": "cpu:9"}, "from: cpu:0"), ({"batch_size": 0}, "from 1")):
+        with pytest.raises(UserError, match=message):
+            jaxsent.load(run_folder, **options)

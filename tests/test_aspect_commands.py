@@ -26,6 +26,7 @@ from jaxsent.errors import UserError
 from jaxsent.methods.aspect import absa
 from jaxsent.methods.aspect.lexicon import lexicon_of
 from jaxsent.nn.updates import Weights
+from tests.batch_jobs import check_batch_job
 from tests.helpers import command, opposed, write_csv, write_opposed
 
 SMALL = {"model.vectors": None, "model.dim": 24, "train.epochs": 0, "train.evaluations": 2}
@@ -347,3 +348,23 @@ def test_the_paper_config_steps_at_full_size(mirror):
     assert (metrics["stages"][0]["steps"], metrics["test"]["rows"]) == (2, 973)
     # The loss starts at chance, since the weights start within ±0.01.
     assert metrics["stages"][0]["history"][0]["train"]["loss"] == pytest.approx(np.log(3), abs=0.3)
+
+
+def test_an_aspect_model_predicts_in_a_batch_job(folder, tmp_path):
+    check_batch_job(folder / "absa", [REVIEW, "", "The bill was poor."], tmp_path)
+
+
+def test_polarities_are_calibrated_and_their_attention_shows(folder, models):
+    assert scores(folder, "absa")["calibration"]["temperature"] == models["absa"].temperature != 1
+    (shown,) = models["terms"].explain([f"It rained. {REVIEW}"], [["soup", "waiter"]]).examples
+    assert list(shown.views) == ["soup: negative", "waiter: positive"]
+    assert [word.text for word in shown.views["soup: negative"][0].words][3] == "soup"
+
+
+def test_rows_are_numbered_through_a_files_parts(folder, tmp_path, capsys, monkeypatch):
+    path = write_csv(tmp_path / "a.csv", ["id", "text"], *enumerate([REVIEW, "", REVIEW]))
+    monkeypatch.setattr("jaxsent.api.streaming.PART_ROWS", 2)
+    command(capsys, "predict", folder / "absa", path, "--out", out := tmp_path / "b.jsonl")
+    rows = [json.loads(line) for line in out.read_text().splitlines()]
+    assert {(row["id"], row["row"]) for row in rows} == {("0", 0), ("1", 1), ("2", 2)}
+    assert "<h2>By aspect" in jaxsent.report_file(out).read_text("utf-8")

@@ -26,6 +26,7 @@ from jaxsent.methods.autoencoder import network_of
 from jaxsent.methods.autoencoder.network import Batch
 from jaxsent.metrics import reconstruction
 from jaxsent.nn import decoding
+from tests.batch_jobs import check_batch_job
 from tests.helpers import assert_close, command, write_csv, write_opposed
 
 KINDS = "standard", "hierarchical", "attention"
@@ -261,3 +262,7 @@ def test_encode_then_classify_as_published_steps_and_needs_an_encoder(
     model = jaxsent.fit("encode_classify_paper", train=train, overrides=keys, progress=False)
     kernels = [v for k, v in model._stored.saved.weights["categories"].items() if "kernel" in k]
     assert [len(own) for own in kernels] == [16, 2000, 1000, 256, 64]
+
+
+def test_an_autoencoder_predicts_in_a_batch_job(memorisers, tmp_path):
+    check_batch_job(memorisers("attention").folder, MEMORISED[:2], tmp_path)

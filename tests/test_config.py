@@ -4,6 +4,7 @@ from jaxsent import api
 from jaxsent.config import loading
 from jaxsent.config.schema import settings
 from jaxsent.errors import UserError
+from tests.helpers import ROOT, command
 
 
 @pytest.mark.parametrize("name", loading.shipped())
@@ -55,9 +56,21 @@ def test_mistakes_name_the_key(override, message):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("a: [", "not valid YAML"), ("", "key: value"), ("base: c.yaml", "its own base")],
+    [
+        ("a: [", "not valid YAML"),
+        ("", "key: value"),
+        ("base: c.yaml", "its own base"),
+        ("data: {fold: 1}\ndata: {text: a}", "line 2 repeats the key 'data'"),
+    ],
 )
 def test_bad_files_are_named(text, message, tmp_path):
     (path := tmp_path / "c.yaml").write_text(text)
     with pytest.raises(UserError, match=message):
         api.resolve(path)
+
+
+def test_the_reference_page_is_what_the_code_says(capsys):
+    page = (ROOT / "docs" / "config.md").read_text(encoding="utf-8")
+    assert "| `data.stars` | `null` | `neutral`, `skip`" in page
+    remedy = "Run `jaxsent configs --reference > docs/config.md`."
+    assert command(capsys, "configs", "--reference").out == page, remedy

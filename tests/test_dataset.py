@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jaxsent.config import DataConfig
-from jaxsent.data import dataset, labels, splits
+from jaxsent.data import dataset, labels, splits, stars
 from jaxsent.data.examples import from_lists
 from jaxsent.errors import UserError
 from tests.helpers import reviews
@@ -131,3 +131,14 @@ def test_labelled_target_rows_reach_methods_without_those_of_dev_or_test():
     assert [found.summary[key]["target_labelled"] for key in ("rows", "overlap")] == [1, 2]
     assert found.summary["sha256"].keys() - plain.summary["sha256"].keys() == {"target_labelled"}
     assert found.test.texts == plain.test.texts
+
+
+@pytest.mark.parametrize("three", ["neutral", "skip", "negative", "positive"])
+def test_stars_in_any_spelling_become_polarity(three):
+    given = ["1 star", 2.5, "3/5", "★★★☆☆", "3,5", "4.0 out of 5 stars", 5, "Positive", "n/a"]
+    middle = None if three == "skip" else three
+    found = stars.to_polarity(from_lists("t", ["text"] * len(given), given), three)
+    assert found.labels == [*["negative"] * 2, middle, middle, *["positive"] * 3, "Positive", None]
+    for stray in (0, 6, "great"):
+        with pytest.raises(UserError, match=r"t\[1\] has the label .* one to five stars"):
+            stars.to_polarity(from_lists("t", ["a", "b"], [5, stray]), three)

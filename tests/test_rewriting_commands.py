@@ -7,6 +7,7 @@ import pytest
 
 import jaxsent
 from jaxsent.errors import UserError
+from tests.batch_jobs import check_batch_job
 from tests.helpers import command, write_csv
 
 THINGS = "soup", "room", "staff", "pizza", "view", "Zed", "Quix", "Plonk"
@@ -135,3 +136,7 @@ def test_ratings_go_out_blind_and_come_back_as_means(tmp_path, capsys):
     assert (
         "line 2: sentiment" in command(capsys, "ratings", tmp_path / "sheet.key.csv", sheets[0]).err
     )
+
+
+def test_a_rewriter_predicts_in_a_batch_job(rewriter, tmp_path):
+    check_batch_job(rewriter.folder, ["The pizza was awful.", ""], tmp_path, to="positive")

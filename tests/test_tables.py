@@ -119,7 +119,7 @@ def test_json_lines_keep_types_and_columns_join(tmp_path):
         ("a.jsonl", b'{"text": "' + b"a" * 1_000_001 + b'"}', "line 1 is over the limit"),
         ("a.txt", b"a" * 16_000_001, "line 1 is over the limit"),
         ("a.jsonl", b'{"text": "a"}\n{"text": \n', "line 2 is not valid JSON"),
-        ("a.jsonl", b"[1]\n", "line 1 should be an object"),
+        ("a.jsonl", b"1\n", "line 1 should be an object"),
         ("a.csv", b"text,label\n" + b"a" * 1_000_001 + b",x\n", "line 2 is over the limit"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",

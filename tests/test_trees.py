@@ -24,6 +24,7 @@ from jaxsent.encoders.tree import TreeLstm
 from jaxsent.engine import feeding
 from jaxsent.errors import UserError
 from jaxsent.nn.lstm import lstm
+from tests.batch_jobs import check_batch_job
 from tests.helpers import assert_close, command, write_csv, write_trees
 
 WORDS, DIM = Vocabulary(list("abcdef")), 3
@@ -269,3 +270,7 @@ def test_sst_has_the_published_splits_and_the_paper_config_steps(mirror):
     fine = dataset.load(api.resolve("tree_lstm_paper").data)
     assert list(fine.summary["rows"].values())[:3] == [8544, 1101, 2210]
     assert sum(len(text.tree.nodes) for text in fine.training.train.texts) == 318_582
+
+
+def test_a_tree_lstm_predicts_in_a_batch_job(tree_run, tmp_path):
+    check_batch_job(tree_run.folder, ["soup is not great", "", "bill is poor"], tmp_path)

@@ -40,6 +40,20 @@ def flatten(tree: Mapping[str, Any], prefix: str = "") -> Values:
     return values
 
 
+class _Loader(yaml.SafeLoader):
+    """PyYAML would keep only the last of a repeated key, and so lose a whole section."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        seen = set()
+        for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
+            if key.value in seen:
+                raise yaml.YAMLError(
+                    f"line {key.start_mark.line + 1} repeats the key '{key.value}'"
+                )
+            seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
 class Layer(NamedTuple):
     """One file of a config, without its `base` key."""
 
@@ -65,9 +79,12 @@ def layers(
     if path in children:
         raise UserError(f"{path} is its own base. Remove one of the 'base' keys.")
     try:
-        tree = yaml.safe_load(path.read_bytes())
+        tree = yaml.load(path.read_bytes(), _Loader)
     except yaml.YAMLError as error:
-        raise UserError(f"{name} is not valid YAML: {' '.join(str(error).split())}") from None
+        raise UserError(
+            f"{name} is not valid YAML: {' '.join(str(error).split())}. Save it in UTF-8, and use "
+            "plain spaces to indent and after each colon."
+        ) from None
     if not isinstance(tree, dict):
         raise UserError(f"{name} should hold 'key: value' lines. See `jaxsent configs hatn`.")
     base, sweep = tree.pop("base", None), tree.pop("sweep", None)

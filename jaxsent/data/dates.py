@@ -11,6 +11,8 @@ from jaxsent.errors import UserError
 
 _NUMERIC = re.compile(r"(\d{1,2}) ?[-/. ] ?(\d{1,2}),? ?[-/. ] ?(\d{4}|\d{2})(?!\d)")
 _EPOCH = re.compile(r"(\d{9,10})(\d{3}|\.\d+)?")
+# A spreadsheet's count of days, from 1982 to 2064.
+_SERIAL, _DAY_ZERO = re.compile(r"([3-5]\d{4})([.,]\d+)?"), datetime.date(1899, 12, 30)
 _PARTIAL = datetime.datetime(1904, 1, 1), datetime.datetime(1908, 3, 3)
 
 
@@ -43,6 +45,8 @@ def _month(day_first: bool, text: str) -> str | None:
     try:
         if epoch := _EPOCH.fullmatch(text):
             return f"{datetime.datetime.fromtimestamp(int(epoch[1]), datetime.UTC):%Y-%m}"
+        if serial := _SERIAL.fullmatch(text):
+            return f"{_DAY_ZERO + datetime.timedelta(int(serial[1])):%Y-%m}"
         if text.replace(".", "", 1).isdecimal() and len(text) != 8:
             return None
         # The parser would also swap the month and day of 2024-03-04, and fill in what is missing.

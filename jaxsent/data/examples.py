@@ -20,7 +20,8 @@ log = logging.getLogger(__name__)
 Label = str | int | float | bool
 _SINGLE = int | float | bytes | decimal.Decimal | datetime.date | datetime.time | datetime.timedelta
 _NO_LABEL = {"", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n"}
-"""A blank, and how R, pandas, Excel and databases write one."""
+_NO_LABEL |= {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+"""A blank, and how R, pandas, Excel and databases write one, or an error in its place."""
 
 
 @dataclass(frozen=True)

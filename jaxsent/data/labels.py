@@ -1,5 +1,6 @@
 """From labels as people write them to class numbers."""
 
+import logging
 import re
 import unicodedata
 from collections import Counter, defaultdict
@@ -11,6 +12,7 @@ from jaxtyping import Int
 from jaxsent.data.examples import Examples, Label
 from jaxsent.errors import UserError
 
+log = logging.getLogger(__name__)
 MAX_CLASSES = 1000
 
 
@@ -40,6 +42,12 @@ def find_classes(examples: Examples) -> list[Label]:
             f"which does not look like classes (the limit is {MAX_CLASSES:,}). "
             "Name the right column with data.label."
         )
+    for label in (own for own in classes if spellings[class_key(own)].total() == 1):
+        if len(examples) >= 4 * len(classes):
+            where = examples.where(examples.labels.index(label))
+            log.warning(
+                "%s is the only row with the label %r, which becomes a class.", where, label
+            )
     return classes
 
 

@@ -105,22 +105,26 @@ class Text:
             text = self._text.read(size)
         except UnicodeError:
             raise self._undecodable() from None
+        return self._without_nul(text, self.name)
+
+    def _without_nul(self, text: str, where: str) -> str:
         if "\0" in text:
-            raise self._undecodable()
+            raise UserError(
+                f"{where} has a NUL character, so it is not text, or is UTF-16 with no byte-order "
+                "mark. Save it in UTF-8, without any."
+            )
         return text
 
     def __iter__(self) -> Iterator[str]:
         self._text.seek(0)
         try:
             for number, line in enumerate(iter(lambda: self._text.readline(MAX_LINE), ""), 1):
-                if "\0" in line:
-                    raise self._undecodable()
                 if len(line) == MAX_LINE:
                     raise UserError(
                         f"{self.name}, line {number} is over the limit of {MAX_LINE:,} characters "
                         "for a line. Split it."
                     )
-                yield line
+                yield self._without_nul(line, f"{self.name}, line {number}")
         except UnicodeError:
             raise self._undecodable() from None
 

@@ -40,7 +40,7 @@ def _opened(given: str | Path, names: Sequence[str]) -> Iterator[tuple[Table, Re
                 "from a file that ends in .xml. Save a table as CSV."
             )
         if suffix in (".json", *JSON_LINES) or objects.OPENS_AS_JSON.match(top):
-            yield objects.read(text, suffix in JSON_LINES, sheet)
+            yield objects.read(text, suffix in JSON_LINES and top[0] != "[", sheet)
         elif sheet:
             raise UserError(f"{name} is not a workbook, so it has no sheet '{sheet}'. Name none.")
         else:
