@@ -88,7 +88,8 @@ def test_a_scored_file_is_reported_by_column_and_month(run_folder, tmp_path, cap
     path = write_csv(tmp_path / "a.csv", ["Product", "Date", "Rating", "Review"], *rows)
     command(capsys, "predict", run_folder, path, "--out", scored := tmp_path / "b.xlsx")
     words = "report", scored, "--by", "product", "--month", "date"
-    assert command(capsys, *words).out.strip() == str(page := tmp_path / "b.html")
+    page = tmp_path / "b.html"
+    assert command(capsys, *words).out.strip() == str(page)
     named = page.read_text("utf-8")
     command(capsys, "report", scored)
     assert page.read_text("utf-8") == named
