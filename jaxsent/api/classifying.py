@@ -12,8 +12,9 @@ from jaxsent.data import examples, labels, stars
 from jaxsent.data.dataset import Labelled
 from jaxsent.data.tables.table import Columns
 from jaxsent.metrics import calibration, classification
-from jaxsent.report import contradictions, sections
+from jaxsent.report import sections
 from jaxsent.report.attention import AttentionMaps
+from jaxsent.report.quotes import Quote, contradictions
 
 _ROWS_AT_ONCE, _MOST_RATED = 20_000, 5000
 
@@ -68,7 +69,7 @@ class ClassifierModel(Model):
         rows = rated.labelled_rows()
         some = rated.take(rows[:: -(-len(rows) // _MOST_RATED)])
         quotes = [
-            sections.Quote(
+            Quote(
                 some.where(row).removeprefix(f"{some.name}, "),
                 some.texts[row],
                 str(label := record["predicted_label"]),
@@ -78,7 +79,7 @@ class ClassifierModel(Model):
             for row, record in enumerate(self.predict(some.texts))
         ]
         polarity = {str(label): own for label, own in stars.polarities(self.labels).items()}
-        return contradictions.section([[own] for own in quotes], polarity, "training rows")
+        return contradictions([[own] for own in quotes], polarity, "training rows")
 
     def _outcomes(self, gold: Labelled) -> Outcomes:
         return self._classify(gold.texts)[0], gold.labels

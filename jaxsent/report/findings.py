@@ -14,8 +14,8 @@ from jaxsent.data.tables.table import Columns, written
 from jaxsent.errors import UserError
 from jaxsent.files import split_sheet, write_text
 from jaxsent.metrics.classification import wilson_interval
-from jaxsent.report import contradictions, pages
-from jaxsent.report.sections import Quote
+from jaxsent.report import pages
+from jaxsent.report.quotes import Quote, contradictions, shortened
 
 log = logging.getLogger(__name__)
 _GROUPS, _MONTHS, _ASPECTS, _ASPECTS_OF_A_GROUP, _QUOTES = 50, 240, 40, 8, 2
@@ -77,7 +77,7 @@ class Findings:
             "name": name,
             "rows": len(rows),
             "classes": shares,
-            "quotes": [contradictions.shortened(self.quotes[row]) for row in quoted],
+            "quotes": [shortened(self.quotes[row]) for row in quoted],
             "aspects": self.aspects(rows, aspects),
         }
 
@@ -134,7 +134,7 @@ class Findings:
             return None
         reviews = _grouped(self.rows, self.found.reviews).values()
         quotes = [[self.quotes[row] for row in own] for own in reviews]
-        return contradictions.section(quotes, self.polarity, "reviews")
+        return contradictions(quotes, self.polarity, "reviews")
 
 
 def _numerically(group: tuple[str, list[int]]) -> tuple[int, str]:

@@ -77,16 +77,6 @@ class Pair:
     output: str
 
 
-@dataclass(frozen=True)
-class Quote:
-    where: str
-    text: str
-    predicted: str
-    probability: float
-    stars: float | None = None
-    aspect: str = ""
-
-
 def _section(kind: str, title: str, caption: str, entries: Sequence[Any]) -> dict[str, Any]:
     return {"kind": kind, "title": title, "caption": caption, "entries": [*map(asdict, entries)]}
 
@@ -113,10 +103,6 @@ def diffs(title: str, caption: str, rewrites: Sequence[Diff]) -> dict[str, Any]:
 
 def pairs(title: str, caption: str, texts: Sequence[Pair]) -> dict[str, Any]:
     return _section("pairs", title, caption, texts)
-
-
-def quotes(title: str, caption: str, rows: Sequence[Quote]) -> dict[str, Any]:
-    return _section("quotes", title, caption, rows)
 
 
 def scatter(title: str, caption: str, groups: Sequence[Points]) -> dict[str, Any]:

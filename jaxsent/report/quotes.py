@@ -1,14 +1,22 @@
-"""The reviews whose text says the opposite of their stars."""
+"""Quoted rows, and those whose text says the opposite of their stars."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from jaxsent.data import stars
-from jaxsent.report import sections
-from jaxsent.report.sections import Quote
 
 _LISTED, _CHARACTERS = 30, 500
+
+
+@dataclass(frozen=True)
+class Quote:
+    where: str
+    text: str
+    predicted: str
+    probability: float
+    stars: float | None = None
+    aspect: str = ""
 
 
 def shortened(quote: Quote) -> Quote:
@@ -16,7 +24,7 @@ def shortened(quote: Quote) -> Quote:
     return replace(quote, text=text[:_CHARACTERS] + "…" * (len(text) > _CHARACTERS))
 
 
-def section(
+def contradictions(
     reviews: Sequence[Sequence[Quote]], polarity: Mapping[str, int], kind: str
 ) -> dict[str, Any]:
     """A review has a quote for each of its opinions, and counts if all go against its stars."""
@@ -31,6 +39,9 @@ def section(
         f"Of {len(rated):,} {kind} with stars, {len(found):,} read as negative with more than "
         "three stars, or as positive with fewer. Either the stars or the model is wrong."
     ) + f" These are the {_LISTED} surest." * (len(found) > _LISTED)
-    return sections.quotes(
-        "Text that contradicts its stars", caption, [*map(shortened, found[:_LISTED])]
-    )
+    return {
+        "kind": "quotes",
+        "title": "Text that contradicts its stars",
+        "caption": caption,
+        "entries": [asdict(shortened(quote)) for quote in found[:_LISTED]],
+    }
