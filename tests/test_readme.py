@@ -14,8 +14,8 @@ from tests.helpers import ROOT, SAMPLE, TINY, arguments, command, reviews, write
 README = (ROOT / "README.md").read_text(encoding="utf-8")
 
 
-def blocks(language):
-    return re.findall(rf"```{language}\n(.*?)```", README, re.DOTALL)
+def blocks(language, page=README):
+    return re.findall(rf"```{language}\n(.*?)```", page, re.DOTALL)
 
 
 def test_the_commands_run(tmp_path, monkeypatch, capsys):
@@ -38,7 +38,21 @@ def test_the_commands_run(tmp_path, monkeypatch, capsys):
             words += arguments(TINY if own else TINY | SAMPLE)
         code, _, err = command(capsys, *words)
         assert code == 0, (words, err)
-    assert (tmp_path / "scored.csv").is_file()
+    assert (tmp_path / "scored.html").is_file()
+
+
+def test_the_worked_example_runs(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    for name in ("docs", "jaxsent"):
+        (tmp_path / name).symlink_to(ROOT / name)
+    pages = [(ROOT / "docs" / f"{n}.md").read_text("utf-8") for n in ("classifying", "reports", "python")]
+    for line in (line for own in blocks("sh", "".join(pages)) for line in own.splitlines()):
+        words = shlex.split(line)[1:]
+        code, _, err = command(capsys, *words, *arguments(TINY) * (words[0] == "train"))
+        assert code == 0, (line, err)
+    assert "By month of date" in (tmp_path / "shops.html").read_text("utf-8")
+    exec("".join(blocks("python", pages[2])), names := {})
+    assert names["scored"].loc[0, ["order", "note"]].tolist() == ["0007", ""]
 
 
 def test_the_snippet_runs(tmp_path, monkeypatch):
