@@ -45,7 +45,9 @@ def test_the_worked_example_runs(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     for name in ("docs", "jaxsent"):
         (tmp_path / name).symlink_to(ROOT / name)
-    pages = [(ROOT / "docs" / f"{n}.md").read_text("utf-8") for n in ("classifying", "reports", "python")]
+    pages = [
+        (ROOT / "docs" / f"{n}.md").read_text("utf-8") for n in ("classifying", "reports", "python")
+    ]
     for line in (line for own in blocks("sh", "".join(pages)) for line in own.splitlines()):
         words = shlex.split(line)[1:]
         code, _, err = command(capsys, *words, *arguments(TINY) * (words[0] == "train"))

@@ -5,6 +5,7 @@ import decimal
 import io
 import json
 import logging
+import zipfile
 
 import openpyxl
 import pyarrow
@@ -298,3 +299,18 @@ def test_the_size_limit_is_on_what_a_file_unpacks_to(suffix, tmp_path, monkeypat
     monkeypatch.setattr("jaxsent.data.tables.opening.MAX_BYTES", 100_000)
     with pytest.raises(UserError, match="over the limit"):
         tables.read(path)
+
+
+def test_an_opendocument_sheet_is_read(tmp_path):
+    text = (
+        '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'.format
+    )
+    number = '<table:table-cell office:value-type="float" office:value="5"/>'
+    rows = [text("Review") + text("Stars"), text("Fine") + number]
+    body = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+    with zipfile.ZipFile(path := tmp_path / "a.ods", "w") as file:
+        file.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        file.writestr("META-INF/manifest.xml", "<manifest/>")
+        file.writestr("content.xml", f'<table:table table:name="A">{body}</table:table>')
+    found = examples.from_file(path)
+    assert repr((found.texts, found.labels)) == "(['Fine'], [5])"

@@ -41,7 +41,7 @@ Sheet = Annotated[
 ]
 Device = Annotated[str | None, Option(metavar="NAME", help="cpu, gpu, tpu, or one such as gpu:1.")]
 BatchSize = Annotated[
-    int | None, Option(metavar="N", min=1, help="Rows on the device at a time. [default: 256]")
+    int | None, Option(metavar="N", min=1, help="Rows on the device at a time. [default: 192]")
 ]
 Beam = Annotated[
     int | None, Option(metavar="N", min=1, help="An autoencoder's beam width. [default: greedy]")

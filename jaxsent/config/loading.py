@@ -126,12 +126,14 @@ def keys(schema: type[Config]) -> list[str]:
 
 def build(schema: type[C], values: Values) -> C:
     """Fill `schema`, refusing unknown keys, wrong types and values out of range."""
-    known = keys(schema)
+    known = {key: entry for key, _, entry in settings(schema())}
     tree = OmegaConf.structured(schema)
     for key, value in values.items():
         if key not in known:
             alike = [name for name in known if name.split(".")[-1] == key.split(".")[-1]]
             raise UserError(f"There is no config key '{key}'. {suggest(key, alike or known)}")
+        if known[key].type is None and value is not None:
+            raise UserError(f"Leave {key} out for this method. {known[key].metadata['doc']}")
         try:
             tree = OmegaConf.merge(tree, _nest({key: value}))
             OmegaConf.select(tree, key, throw_on_missing=True)

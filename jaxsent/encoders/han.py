@@ -175,18 +175,22 @@ class AttentionLevel(nn.Module):
             return segment_sum(attention[:, None] * every, segment, segments), attention
 
         def in_blocks() -> tuple[Array, Array]:
-            def cut(*arrays: Any) -> tuple[Array, ...]:
-                return tuple(array.reshape(-1, _BLOCK) for array in arrays)
+            # The blocks after the last item that counts are padding.
+            blocks = jnp.where(mask, jnp.arange(len(mask)), -1).max() // _BLOCK + 1
 
-            def add(total: Array, own: tuple[Array, ...]) -> tuple[Array, None]:
-                return total.at[own[2]].add(own[3][:, None] * hidden(*own[:2])), None
+            def block(number: Array, *arrays: Any) -> list[Array]:
+                return [array.reshape(-1, _BLOCK)[number] for array in arrays]
 
-            blocks = cut(index, position)
-            attention = attend(
-                lambda: jax.lax.map(lambda own: hidden(*own) @ query, blocks).reshape(-1)
-            )
-            total = jnp.zeros((segments, self.dim))
-            return jax.lax.scan(add, total, blocks + cut(segment, attention))[0], attention
+            def score(number: Array, scores: Array) -> Array:
+                return scores.at[number].set(hidden(*block(number, index, position)) @ query)
+
+            def add(number: Array, total: Array) -> Array:
+                *items, owner, weight = block(number, index, position, segment, attention)
+                return total.at[owner].add(weight[:, None] * hidden(*items))
+
+            blank = jnp.zeros((len(mask) // _BLOCK, _BLOCK))
+            attention = attend(lambda: jax.lax.fori_loop(0, blocks, score, blank).reshape(-1))
+            return jax.lax.fori_loop(0, blocks, add, jnp.zeros((segments, self.dim))), attention
 
         if not self.forward_only or index is None or len(index) % _BLOCK:
             return whole()

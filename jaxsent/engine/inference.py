@@ -15,7 +15,8 @@ from jaxsent.engine import devices, feeding
 from jaxsent.errors import UserError
 
 _SMALL_BATCH_SIZE, _LARGEST_BATCH_SIZE, _LEAST_CAPACITY = 32, 16_384, 256
-_BATCH_SIZE = contextvars.ContextVar("batch_size", default=256)
+# With more rows, a batch of reviews outgrows the buffers that the allocator reuses on a CPU.
+_BATCH_SIZE = contextvars.ContextVar("batch_size", default=192)
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,7 @@ _OPTIONAL = {
     "start": {"start", "from"},
     "end": {"end", "to"},
 }
+_ROLES = EVIDENT | _OPTIONAL
 
 
 def plain(name: str) -> str:
@@ -116,7 +117,7 @@ class Table:
     def find(self, role: str, name: str | None = None) -> int:
         """The position of the column called `name`, or else of the evident one for `role`."""
         names = [plain(column) for column in self.columns]
-        wanted = {plain(name)} if name else {role} if role in names else (EVIDENT | _OPTIONAL)[role]
+        wanted = {plain(name)} if name else {role} if role in names else _ROLES.get(role, set())
         found = [index for index, column in enumerate(names) if column in wanted]
         if name and len(found) > 1:
             found = [index for index in found if self.columns[index] == name] or found
@@ -128,7 +129,7 @@ class Table:
             problem = f"no column '{name}'" if name else f"no evident {role} column"
         shown = [self.columns[index] for index in found] or self.columns[:30]
         remedy = f"--{role} NAME"
-        if role in EVIDENT | _OPTIONAL:
+        if role in _ROLES:
             remedy = f"data.{role}=NAME in train, or {remedy} in other commands"
         raise UserError(
             f"{self.name} has {problem}. Its header has: {', '.join(repr(c[:40]) for c in shown)}. "
