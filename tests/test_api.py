@@ -177,8 +177,7 @@ def test_scikit_learn_can_cross_validate():
         [f"{word}. Visit {n}." for n in range(20) for word in ("Awful", "Superb")]
     )
     labels = np.array(["no", "Yes"] * 20)  # NumPy sorts these the other way.
-    keys = TINY | {"train.steps": 80, "train.learning_rate": 0.02}
-    classifier = jaxsent.SentimentClassifier("hatn", keys)
+    classifier = jaxsent.SentimentClassifier("tfidf")
     assert cross_val_score(classifier, texts, labels, cv=2).tolist() == [1, 1]
     shares = classifier.fit(texts, labels).predict_proba(["Superb.", ""])
     assert classifier.classes_.tolist() == ["Yes", "no"]

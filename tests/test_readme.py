@@ -7,6 +7,7 @@ random vectors, and the sample stands in for the benchmarks.
 import functools
 import re
 import shlex
+import shutil
 
 import jaxsent
 from tests.helpers import ROOT, SAMPLE, TINY, arguments, command, reviews, write_csv, write_opposed
@@ -41,8 +42,10 @@ def test_the_commands_run(tmp_path, monkeypatch, capsys):
     assert (tmp_path / "scored.html").is_file()
 
 
-def test_the_worked_example_runs(tmp_path, monkeypatch, capsys):
+def test_the_worked_example_runs(run_folder, tmp_path, monkeypatch, capsys):
+    """A linear model trains on its files, and the sample's finished run then stands in."""
     monkeypatch.chdir(tmp_path)
+    shutil.copytree(run_folder, "runs/example")
     for name in ("docs", "jaxsent"):
         (tmp_path / name).symlink_to(ROOT / name)
     pages = [
@@ -50,7 +53,8 @@ def test_the_worked_example_runs(tmp_path, monkeypatch, capsys):
     ]
     for line in (line for own in blocks("sh", "".join(pages)) for line in own.splitlines()):
         words = shlex.split(line)[1:]
-        code, _, err = command(capsys, *words, *arguments(TINY) * (words[0] == "train"))
+        words = ["train", "tfidf", *words[2:-1], "linear"] if words[0] == "train" else words
+        code, _, err = command(capsys, *words)
         assert code == 0, (line, err)
     assert "By month of date" in (tmp_path / "shops.html").read_text("utf-8")
     exec("".join(blocks("python", pages[2])), names := {})

@@ -11,7 +11,7 @@ import pytest
 from jaxsent.data import tables
 from jaxsent.encoders import han
 from jaxsent.methods.domain.hatn import network
-from tests.helpers import TINY, arguments, assert_close, command, reviews, write_csv
+from tests.helpers import assert_close, command, reviews, write_csv
 
 ROWS = [["007", "=Excellent, I love it"], ["008", ""], ["009", "Terrible.\nAvoid."]]
 
@@ -73,8 +73,8 @@ def test_stars_train_evaluate_and_show_their_contradictions(tmp_path, capsys):
     words = {1: "Awful", 2: "Awful", 3: "Middling", 4: "Superb", 5: "Superb"}
     rows = [[f"{words[n % 5 + 1]}. Visit {n}.", n % 5 + 1] for n in range(60)]
     saved(tmp_path / "a.xlsx", ["Review", "Stars"], [*rows, ["Awful.", 5], ["Unrated.", None]])
-    keys = TINY | {"data.train": "a.xlsx#sheet1", "data.stars": "neutral", "train.steps": 80}
-    trained = command(capsys, "train", *arguments(keys), "train.learning_rate=0.02", "--out", "run")
+    keys = "data.train=a.xlsx#sheet1", "data.stars=neutral"
+    trained = command(capsys, "train", "tfidf", *keys, "--out", "run")
     assert "calibration error" in trained.out, trained.err
     scores = json.loads(
         command(capsys, "evaluate", "run", "a.xlsx", "--sheet", "Sheet1", "--json").out

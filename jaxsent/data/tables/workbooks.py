@@ -94,7 +94,8 @@ def _other(file: IO[bytes]) -> tuple[Sheets, set[str]]:
     book = calamine.CalamineWorkbook.from_filelike(file)
 
     def rows(name: str) -> Iterator[list[Any]]:
-        for row in book.get_sheet_by_name(name).to_python(skip_empty_area=False):
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+        for row in sheet.to_python(skip_empty_area=False):
             yield _trimmed([int(c) if type(c) is float and c.is_integer() else c for c in row])
 
     visible = calamine.SheetVisibleEnum.Visible
