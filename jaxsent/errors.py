@@ -18,16 +18,15 @@ class DivergedError(FloatingPointError):
 
 
 @contextlib.contextmanager
-def reading(name: str, kind: str) -> Iterator[None]:
-    """A format's library raises many types for a damaged file."""
+def explaining(problem: str, remedy: str) -> Iterator[None]:
+    """For a library that raises many types for what is the user's to mend."""
     try:
         yield
     except UserError:
         raise
     except Exception as error:
         raise UserError(
-            f"{name} cannot be read as {kind} ({str(error)[:200]}). It may be cut off, or have a "
-            "password. Save it again."
+            f"{problem} ({type(error).__name__}: {str(error)[:200]}). {remedy}"
         ) from None
 
 

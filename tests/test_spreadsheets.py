@@ -72,7 +72,11 @@ def test_a_fault_in_the_last_row_is_found_before_any_is_scored(run_folder, tmp_p
 def test_stars_train_evaluate_and_show_their_contradictions(tmp_path, capsys):
     words = {1: "Awful", 2: "Awful", 3: "Middling", 4: "Superb", 5: "Superb"}
     rows = [[f"{words[n % 5 + 1]}. Visit {n}.", n % 5 + 1] for n in range(60)]
-    saved(tmp_path / "a.xlsx", ["Review", "Stars"], [*rows, ["Awful.", 5], ["Unrated.", None]])
+    saved(
+        tmp_path / "a.xlsx",
+        ["Review", "Stars"],
+        [*rows, ["Awful. Visit 99.", 5], ["Unrated.", None]],
+    )
     keys = "data.train=a.xlsx#sheet1", "data.stars=neutral"
     trained = command(capsys, "train", "tfidf", *keys, "--out", "run")
     assert "calibration error" in trained.out, trained.err
@@ -82,7 +86,7 @@ def test_stars_train_evaluate_and_show_their_contradictions(tmp_path, capsys):
     assert list(scores["classes"]) == ["negative", "neutral", "positive"]
     assert (scores["confusion"], scores["skipped"]) == ([[24, 0, 0], [0, 12, 0], [1, 0, 24]], 1)
     (listed,) = json.loads((tmp_path / "run/analysis.json").read_text())[-1]["entries"]
-    assert (listed["where"], listed["text"], listed["stars"]) == ("row 62", "Awful.", 5)
+    assert (listed["where"], listed["text"], listed["stars"]) == ("row 62", "Awful. Visit 99.", 5)
     assert "Text that contradicts its stars" in (tmp_path / "run/report.html").read_text("utf-8")
 
 

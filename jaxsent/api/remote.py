@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from jaxsent.errors import DivergedError, UserError
+from jaxsent.errors import DivergedError, UserError, explaining
 from jaxsent.methods import storage
 
 log = logging.getLogger(__name__)
@@ -35,18 +35,9 @@ def path(place: Any) -> Any:
     return epath.Path(place)
 
 
-@contextlib.contextmanager
-def reaching(place: Any) -> Iterator[None]:
-    """The bucket's libraries raise many types."""
-    try:
-        yield
-    except UserError:
-        raise
-    except Exception as error:
-        raise UserError(
-            f"Could not use {place} ({type(error).__name__}: {str(error)[:200]}). Check the name "
-            "and the permissions. For a bucket, install jaxsent's gcs extra."
-        ) from None
+def reaching(place: Any) -> Any:
+    remedy = "Check the name and the permissions. For a bucket, install jaxsent's gcs extra."
+    return explaining(f"Could not use {place}", remedy)
 
 
 def _is_checkpoint(name: Any) -> bool:

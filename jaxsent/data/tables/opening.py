@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from jaxsent.errors import UserError
+from jaxsent.errors import UserError, explaining
 
 log = logging.getLogger(__name__)
 STDIN = "-"
@@ -31,6 +31,11 @@ def name_of(path: str | Path) -> str:
 def check_size(name: str, size: int) -> None:
     if size > MAX_BYTES:
         raise UserError(f"{name} is over the limit of {MAX_BYTES >> 30} GiB, unpacked. Split it.")
+
+
+def reading(name: str, kind: str) -> contextlib.AbstractContextManager[None]:
+    remedy = "It may be cut off, or have a password. Save it again."
+    return explaining(f"{name} cannot be read as {kind}", remedy)
 
 
 @contextlib.contextmanager
@@ -55,7 +60,10 @@ def opened(path: Path) -> Iterator[IO[bytes]]:
                 file = held.enter_context(path.open("rb"))
                 file = file if file.seekable() else copied(file)
             if opening(file, 2) == b"\x1f\x8b":
-                file = copied(gzip.GzipFile(fileobj=file, mode="rb"))
+                unpacked = gzip.GzipFile(fileobj=file, mode="rb")
+                check_size(name, unpacked.seek(MAX_BYTES + 1))  # Before any of it fills a disk.
+                unpacked.rewind()
+                file = copied(unpacked)
         except (gzip.BadGzipFile, EOFError, zlib.error):
             raise UserError(f"{name} is a cut-off or damaged gzip file. Copy it again.") from None
         except OSError as error:

@@ -5,10 +5,9 @@ import datetime
 from collections.abc import Iterable
 from typing import IO, Any
 
-from jaxsent.data.tables.opening import check_size
+from jaxsent.data.tables.opening import check_size, reading
 from jaxsent.data.tables.spool import Spool
 from jaxsent.data.tables.table import Records, Table, distinct, written
-from jaxsent.errors import reading
 
 _ROWS_AT_ONCE = 1000
 

@@ -14,9 +14,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import IO, Any
 
 from jaxsent.data.tables import header
-from jaxsent.data.tables.opening import check_size
+from jaxsent.data.tables.opening import check_size, reading
 from jaxsent.data.tables.table import EVIDENT, Records, Remarks, Table, is_blank, plain, written
-from jaxsent.errors import UserError, reading, suggest
+from jaxsent.errors import UserError, suggest
 
 log = logging.getLogger(__name__)
 MAX_ROWS, MAX_COLUMNS, MAX_CELL = 1_048_575, 16_384, 32_767
