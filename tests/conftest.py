@@ -1,6 +1,7 @@
 import os
 import socket
 import tempfile
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,11 @@ from hypothesis import settings
 os.environ["JAX_PLATFORMS"] = "cpu"
 os.environ["JAX_NUM_CPU_DEVICES"] = "4"
 os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"  # Tiny models spend their time compiling.
+if metadata.version("jaxlib").startswith("0.10."):  # XLA aborts on a flag that it does not know.
+    os.environ["XLA_FLAGS"] = (
+        "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1 "
+        "--xla_llvm_disable_expensive_passes=true"
+    )
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 MIRROR = os.environ.pop("JAXSENT_DATA_MIRROR", None) or os.environ.get("JAXSENT_TEST_MIRROR")
 if MIRROR:

@@ -2,12 +2,21 @@
 
 import lzma
 
+import jax
 import numpy as np
 import pytest
 
 import jaxsent
 from jaxsent import api
 from jaxsent.data import builtin, dataset, vectors
+
+
+@pytest.fixture(autouse=True)
+def optimised():
+    """At these sizes, running takes longer than compiling well."""
+    jax.config.update("jax_disable_most_optimizations", False)
+    yield
+    jax.config.update("jax_disable_most_optimizations", True)
 
 
 def test_amazon5_has_the_authors_rows_and_split(mirror):

@@ -135,7 +135,8 @@ def build(schema: type[C], values: Values) -> C:
         if known[key].type is None and value is not None:
             raise UserError(f"Leave {key} out for this method. {known[key].metadata['doc']}")
         try:
-            tree = OmegaConf.merge(tree, _nest({key: value}))
+            # A plain merge would copy the whole tree for each key.
+            tree = OmegaConf.unsafe_merge(tree, _nest({key: value}))
             OmegaConf.select(tree, key, throw_on_missing=True)
         except OmegaConfBaseException as error:
             raise UserError(f"{key} cannot be {value!r}: {str(error).splitlines()[0]}") from None
