@@ -68,7 +68,7 @@ def main() -> None:
             results.append(process.submit(measure, name, options.steps).result())
         print(size, results[-1])
     if options.json:
-        write_json(options.json, results)
+        write_json(options.json, {"corpora": results})
 
 
 if __name__ == "__main__":

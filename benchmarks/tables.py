@@ -42,10 +42,10 @@ def _rewriting(rows: list[dict[str, Any]]) -> str:
     return "\n\n".join(map(sweep_tables.markdown_grid, (scores, errors))) + "\n"
 
 
-def _throughput(path: Path) -> str:
+def _throughput(cases: list[dict[str, Any]]) -> str:
     lines = ["| Case | Side | ms a step | jaxsent's ratio | Compiling, s | Peak MiB |"]
     lines.append("|---|---|---|---|---|---|")
-    for case in json.loads(path.read_bytes()):
+    for case in cases:
         for side, own in case["sides"].items():
             ratio = f"{case['ratios'][side]:.1f}×" if side in PEERS else ""
             ratio = f"**{ratio}**" if case["ratios"].get(side) == case["ratio"] else ratio
@@ -57,10 +57,31 @@ def _throughput(path: Path) -> str:
     return "\n".join(lines) + "\n"
 
 
+def _scaling(steps: dict[str, dict[str, float]]) -> str:
+    rows = [["Step", "GFLOP a chip", "MB exchanged a chip", "Share of time spent computing"]]
+    for name, own in steps.items():
+        sizes = f"{own['flops'] / 1e9:,.1f}", f"{own['collective_bytes'] / 1e6:,.0f}"
+        rows.append([f"`{name}`", *sizes, f"{own['efficiency']:.0%}"])
+    return sweep_tables.markdown_grid(rows) + "\n"
+
+
+def _streaming(corpora: list[dict[str, float]]) -> str:
+    rows = [["Rows streamed", "Peak MiB", "Time that the device waits"]]
+    rows += [
+        [f"{own['streamed_rows']:,}", f"{own['peak_mib']:,.0f}", f"{own['waiting_share']:.1%}"]
+        for own in corpora
+    ]
+    return sweep_tables.markdown_grid(rows) + "\n"
+
+
 def _table(path: Path, metrics: str | None) -> str:
     if path.suffix == ".json":
         found = json.loads(path.read_bytes())
-        return _rewriting(found["systems"]) if "systems" in found else _throughput(path)
+        if isinstance(found, list):
+            return _throughput(found)
+        ((kind, rows),) = found.items()
+        makers: Any = {"systems": _rewriting, "estimates": _scaling, "corpora": _streaming}
+        return makers[kind](rows)
     with path.open(encoding="utf-8", newline="") as file:
         rows = list(csv.DictReader(file))
     names = (metrics or "accuracy").split(",")
