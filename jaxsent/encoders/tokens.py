@@ -27,10 +27,12 @@ def reading_notes(
     is_word = np.array([word[:1].isalnum() for word in corpus.words], bool)[corpus.tokens]
     words = np.bincount(text[is_word], minlength=len(corpus))
     familiar = np.bincount(text[is_word & known[corpus.tokens]], minlength=len(corpus))
-    flags = {"mostly unknown words": 2 * familiar < np.maximum(words, 1), "cut text": cut}
-    return [
-        "; ".join(note for note, flag in flags.items() if flag[row]) for row in range(len(corpus))
-    ]
+    return flag_notes(2 * familiar < np.maximum(words, 1), cut)
+
+
+def flag_notes(unknown: Bool[np.ndarray, " texts"], cut: Bool[np.ndarray, " texts"]) -> list[str]:
+    flags = {"mostly unknown words": unknown, "cut text": cut}
+    return ["; ".join(note for note, own in flags.items() if own[row]) for row in range(len(cut))]
 
 
 class Tokens:

@@ -16,7 +16,8 @@ from jaxsent.errors import UserError
 
 _SMALL_BATCH_SIZE, _LARGEST_BATCH_SIZE, _LEAST_CAPACITY = 32, 16_384, 256
 # With more rows, a batch of reviews outgrows the buffers that the allocator reuses on a CPU.
-_BATCH_SIZE = contextvars.ContextVar("batch_size", default=192)
+_USUAL_BATCH_SIZE = 192
+_BATCH_SIZE = contextvars.ContextVar[int | None]("batch_size", default=None)
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,10 @@ class Placement:
             yield
 
 
+def asked_batch_size() -> int | None:
+    return _BATCH_SIZE.get()
+
+
 def map_batches(
     function: Callable[[Any, Any], Any],
     weights: Any,
@@ -56,7 +61,7 @@ def map_batches(
     Products are exact in float32, so that a model's answers are the same on any device.
     """
     weights = jax.device_put(weights)
-    size = _BATCH_SIZE.get()
+    size = asked_batch_size() or _USUAL_BATCH_SIZE
     size = size if len(rows) > _SMALL_BATCH_SIZE else min(size, _SMALL_BATCH_SIZE)
     capacities: feeding.Capacities = {}
     waiting = None

@@ -5,12 +5,19 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, ScalarLike
 
 
+def uniform(
+    key: PRNGKeyArray, identity: Int[Array, " items"], shape: tuple[int, ...] = ()
+) -> Float[Array, "items ..."]:
+    """An item's draws depend only on `key` and its identity."""
+    keys = jax.vmap(jax.random.fold_in, (None, 0))(key, identity)
+    return jax.vmap(lambda own: jax.random.uniform(own, shape))(keys)
+
+
 def keep_mask(
     key: PRNGKeyArray, identity: Int[Array, " items"], rate: ScalarLike, shape: tuple[int, ...] = ()
 ) -> Bool[Array, "items ..."]:
-    """False with probability `rate`. An item's draws depend only on `key` and its identity."""
-    keys = jax.vmap(jax.random.fold_in, (None, 0))(key, identity)
-    return jax.vmap(lambda own: jax.random.uniform(own, shape))(keys) >= rate
+    """False with probability `rate`."""
+    return uniform(key, identity, shape) >= rate
 
 
 def dropout(

@@ -1,10 +1,10 @@
 """Word vectors made from the input embeddings of a pretrained transformer."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
+from jaxsent.data.hub import Repository
 from jaxsent.data.vectors.table import Vectors
 from jaxsent.errors import UserError
 
@@ -20,9 +20,9 @@ def read(source: str, words: Sequence[str], extra: int) -> Vectors:
     from scipy.sparse import csr_array
     from tokenizers import Tokenizer
 
-    tokenizer_path, weights_path = (
-        _fetch(source, f) for f in ("tokenizer.json", "model.safetensors")
-    )
+    remedy = "give a local folder, a vector file, or model.vectors=null for random vectors"
+    repository = Repository(source, remedy)
+    tokenizer_path, weights_path = map(repository.fetch, ("tokenizer.json", "model.safetensors"))
     try:
         tokenizer = Tokenizer.from_file(str(tokenizer_path))
         with safe_open(weights_path, "numpy") as file:
@@ -53,22 +53,4 @@ def read(source: str, words: Sequence[str], extra: int) -> Vectors:
         csr_array((np.ones(len(ids), np.float32), ids, bounds), (len(words), len(table))) @ table
     )
     values *= _SCALE / np.maximum(values.std(axis=1, keepdims=True), 1e-12)
-    revision = None if Path(source).expanduser().is_dir() else weights_path.parent.name
-    return Vectors(words, values, revision)
-
-
-def _fetch(source: str, name: str) -> Path:
-    from huggingface_hub import hf_hub_download
-
-    if (folder := Path(source).expanduser()).is_dir():
-        if not (folder / name).is_file():
-            raise UserError(f"model.vectors: the folder {source} has no {name}.")
-        return folder / name
-    try:
-        return Path(hf_hub_download(source, name))
-    except Exception as error:  # The Hub client passes on its transport's errors too.
-        raise UserError(
-            f"model.vectors: could not get {name} of {source} from the Hugging Face Hub "
-            f"({type(error).__name__}). Check the name and the connection, or give a local "
-            "folder, a vector file, or model.vectors=null for random vectors."
-        ) from None
+    return Vectors(words, values, repository.revision(weights_path))

@@ -1,0 +1,1 @@
+"""Pretrained transformer encoders: one network for every family, its files and its batches."""
