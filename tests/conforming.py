@@ -9,7 +9,9 @@ from jaxsent import api, engine, methods
 from jaxsent.api import tasks
 from jaxsent.config import loading
 from jaxsent.engine.stack import Stack
+from jaxsent.methods.domain.classify.program import LOSSES
 from tests.helpers import SAMPLE, write_opposed, write_paragraphs, write_sentences, write_trees
+from tests.tiny_models import write_model
 
 STEPS = 20
 SMALL = {
@@ -55,6 +57,11 @@ def write_data(folder, lender):
     sentences = write_sentences(folder / "sentences.csv")
     DATA[tasks.REWRITING] = {"data.train": sentences, "model.max_vocabulary": 16}
     DATA[tasks.ASPECTS] = {"data.train": write_opposed(folder / "opinions.xml", 60)}
+    losses = {f"classify.{name}": 0.5 for name in LOSSES}
+    OWN["classify"] = losses | {
+        "model.encoder": write_model(folder / "hub"),
+        "train.max_tokens": 32,
+    }
     OWN["encode_classify"] = {"model.encoder": lender}
 
 

@@ -56,6 +56,11 @@ class Job:
                 f"The method {config.method} needs all of its rows in memory. Raise "
                 "data.in_memory, or use hatn or acan, which stream them."
             )
+        if getattr(data.training, "target_labelled", None) and not self.method.target_labels:
+            raise UserError(
+                f"The method {config.method} has no use for data.target_labelled; only classify "
+                "has. Use that, or add those rows to data.train."
+            )
         if jax.process_count() > 1:
             hosts.check_same("its settings, data or code", [self.id, repr(config.engine)])
 

@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from jaxsent import methods
-from jaxsent.api import identity, remote, streaming
+from jaxsent.api import hub, identity, remote, streaming
 from jaxsent.config import loading
 from jaxsent.data import examples, tables
 from jaxsent.data.tables.reading import Parts
@@ -160,6 +160,12 @@ class Model:
                 "save takes a local folder. To keep a model in a bucket, give fit out=."
             )
         storage.write(Path(folder).expanduser(), self._stored)
+
+    def export(self, folder: str | Path) -> None:
+        """Write a fine-tuned encoder in the Hub's layout, into a new or empty folder."""
+        if remote.is_remote(folder):
+            raise UserError("export takes a local folder.")
+        hub.write(Path(folder).expanduser(), self._stored, self.temperature)
 
     def digest(self) -> str:
         """Equal for models with the same settings and weights."""

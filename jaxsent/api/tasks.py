@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxsent import engine, methods
-from jaxsent.api import remote
+from jaxsent.api import hub, remote
 from jaxsent.api.aspects import AspectModel
 from jaxsent.api.autoencoding import AutoencoderModel
 from jaxsent.api.classifying import ClassifierModel
@@ -156,12 +156,15 @@ def model_of(stored: storage.Stored, placement: Placement | None = None) -> Mode
 
 
 def load(folder: str | Path, *, device: str | None = None, batch_size: int | None = None) -> Model:
-    """Open a saved model, given its folder or the run folder that holds it.
+    """Open a saved model, given its folder or the run folder that holds it, or a Hub classifier.
 
     It predicts on `device`, such as "cpu" or "gpu:1", for `batch_size` rows at a time.
     """
     placement = Placement(device, batch_size)
-    with remote.model_folder(folder) as local:
-        stored = storage.read(local)
+    if hub.holds(folder):
+        stored = hub.read(folder)
+    else:
+        with remote.model_folder(folder) as local:
+            stored = storage.read(local)
     engine.use_compilation_cache()
     return model_of(stored, placement)

@@ -21,7 +21,9 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-ModelFolder = Annotated[str, Argument(metavar="RUN", help="A run folder, or a saved model.")]
+ModelFolder = Annotated[
+    str, Argument(metavar="RUN", help="A run folder, a saved model, or a Hub classifier.")
+]
 TableFile = Annotated[
     Path, Argument(metavar="FILE", help="A table, SemEval XML or tree file, or - for stdin.")
 ]
@@ -306,6 +308,15 @@ def report(
             "Give one scored file with its options, or run folders with none but --out."
         )
     print(write(given, out))
+
+
+@app.command()
+def export(run: ModelFolder, out: Annotated[str, Option(help="A new or empty folder.")]) -> None:
+    """Write a model of classify in the Hugging Face Hub's layout, with a model card."""
+    from jaxsent import api
+
+    api.load(run).export(out)
+    log.info("Wrote %s.", out)
 
 
 @app.command()

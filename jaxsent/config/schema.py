@@ -32,7 +32,7 @@ def setting(
 
 @dataclass(frozen=True)
 class DataConfig:
-    name: str | None = setting(None, "A data set: amazon5, blitzer, sample or tfds:NAME.")
+    name: str | None = setting(None, "amazon5, blitzer, blitzer_raw, sample or tfds:NAME.")
     source: str | None = setting(None, "Its labelled domain.")
     target: str | None = setting(None, "The domain to adapt to and test on.")
     train: str | None = setting(None, "Your labelled file. It replaces the data set.", path=True)

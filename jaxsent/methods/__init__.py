@@ -17,6 +17,7 @@ METHODS = Registry(
         "atae_lstm": "jaxsent.methods.aspect.lstm:METHOD",
         "autoencoder": "jaxsent.methods.autoencoder:METHOD",
         "caae": "jaxsent.methods.rewrite.baselines.caae:METHOD",
+        "classify": "jaxsent.methods.domain.classify:METHOD",
         "cnn_aux": "jaxsent.methods.domain.baselines.cnn_aux:METHOD",
         "cycled_rl": "jaxsent.methods.rewrite.cycled:METHOD",
         "dann": "jaxsent.methods.domain.baselines.dann:METHOD",

@@ -52,6 +52,8 @@ class Method:
     binary_only: bool = False
     streams: bool = False
     """Whether it can train on `TrainingData.streamed`."""
+    target_labels: bool = False
+    """Whether it trains on `TrainingData.target_labelled`."""
     seeded: bool = True
     """False if the seed plays no part, so that a sweep's seeds share one run."""
     plugins: Callable[[Any], Sequence[Any]] = lambda config: ()

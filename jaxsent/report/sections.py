@@ -81,6 +81,10 @@ def _section(kind: str, title: str, caption: str, entries: Sequence[Any]) -> dic
     return {"kind": kind, "title": title, "caption": caption, "entries": [*map(asdict, entries)]}
 
 
+def table(title: str, caption: str, header: list[str], rows: list[list[str]]) -> dict[str, Any]:
+    return _section("table", title, caption, []) | {"entries": [header, *rows]}
+
+
 def word_lists(title: str, caption: str, lists: Sequence[WordList]) -> dict[str, Any]:
     return _section("word_lists", title, caption, lists)
 

@@ -46,9 +46,20 @@ def _blitzer(domain: str) -> Domain:
     )
 
 
+def _blitzer_raw(domain: str) -> Domain:
+    from jaxsent.data.builtin.blitzer import BlitzerRaw
+    from jaxsent.data.builtin.builders import read
+
+    return Domain(
+        labelled=lambda: read(BlitzerRaw, domain, "labelled"),
+        split=lambda: splits.fold(read(BlitzerRaw, domain, "labelled"), 0),
+    )
+
+
 DATA_SETS: dict[str, tuple[Callable[[str], Domain], tuple[str, ...]]] = {
     "amazon5": (_amazon5, ("books", "dvd", "electronics", "kitchen", "video")),
     "blitzer": (_blitzer, ("books", "dvd", "electronics", "kitchen")),
+    "blitzer_raw": (_blitzer_raw, ("books", "dvd", "electronics", "kitchen")),
     "sample": (_sample, ("hotels", "gadgets")),
 }
 TUNING_PAIRS = {("books", "dvd"), ("electronics", "books")}

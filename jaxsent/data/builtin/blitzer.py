@@ -1,12 +1,13 @@
 """Blitzer's four-domain Amazon benchmark as running text, in the sizes that ACAN uses."""
 
+import re
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import tensorflow_datasets as tfds
 
 from jaxsent.data.builtin import DATA_SETS
-from jaxsent.data.builtin.builders import lines, records, review_features
+from jaxsent.data.builtin.builders import lines, pinned, records, review_features
 
 
 class Blitzer(tfds.core.GeneratorBasedBuilder):
@@ -40,3 +41,24 @@ class Blitzer(tfds.core.GeneratorBasedBuilder):
 
     def _generate_examples(self, reviews: list[tuple[str, int]]) -> Iterator[Any]:
         return records((position, *review) for position, review in enumerate(reviews))
+
+
+class BlitzerRaw(Blitzer):
+    """The labelled reviews as their authors typed them, without the titles."""
+
+    def _info(self) -> Any:
+        return tfds.core.DatasetInfo(
+            builder=self,
+            description="Amazon reviews crawled by Blitzer, Dredze and Pereira (2007) and labelled "
+            "by their authors' stars.",
+            features=review_features(),
+        )
+
+    def _split_generators(self, dl_manager: Any) -> dict[str, Any]:
+        labelled = []
+        for label, name in enumerate(("negative", "positive")):
+            data = pinned(f"blitzer/raw/{self.builder_config.name}/{name}.review")
+            # The files look like XML, and are not well formed.
+            found = re.findall(rb"<review_text>(.*?)</review_text>", data, re.DOTALL)
+            labelled += [(text.decode(errors="replace").strip(), label) for text in found]
+        return {"labelled": self._generate_examples(labelled)}

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from jaxtyping import Int
 
 from jaxsent.data.dataset import TrainingData
 from jaxsent.encoders.bag import bags
@@ -40,10 +41,21 @@ def class_shares(
         return []
     rows = spread(pools.target, _MAX_ROWS)
     reference = "Source-only model" if source_only else "Source-only TF-IDF model"
+    before = (source_only or _word_model(pools))(rows).argmax(axis=1)
+    return [compared_shares(data, reference, before, adapted(rows).argmax(axis=1))]
+
+
+def compared_shares(
+    data: TrainingData,
+    reference: str,
+    before: Int[np.ndarray, " rows"],
+    after: Int[np.ndarray, " rows"],
+) -> dict[str, Any]:
+    """`before` holds the predictions of the model named `reference`."""
     labels = {
-        f"Training labels of {data.source}": pools.labels[pools.train],
-        f"{reference} on {data.target}": (source_only or _word_model(pools))(rows).argmax(axis=1),
-        f"This model on {data.target}": adapted(rows).argmax(axis=1),
+        f"Training labels of {data.source}": data.train.labels,
+        f"{reference} on {data.target}": before,
+        f"This model on {data.target}": after,
     }
     names = [str(label) for label in data.classes]
     entries = []
@@ -54,4 +66,4 @@ def class_shares(
         "Predictions on the unlabelled target texts. If this model's shares lie much nearer to the "
         "training labels' than the source-only model's do, check a sample of its answers."
     )
-    return [sections.shares("Class shares", caption, entries)]
+    return sections.shares("Class shares", caption, entries)

@@ -132,6 +132,19 @@ def penalty(params: Any, head: str, decay: ScalarLike) -> Scalar:
     return decay / 2 * optax.tree.norm(params[head], squared=True)
 
 
+def reversal_strength(progress: Scalar) -> Scalar:
+    return 2 * jax.nn.sigmoid(10 * progress) - 1
+
+
+def pivot_loss(
+    logits: Float[Array, "batch classes 2"],
+    has_pivot: Int[Array, "batch classes"],
+    rows: Bool[Array, " batch"],
+) -> Scalar:
+    """Each class has a head that guesses whether a text had one of its pivots."""
+    return jax.vmap(losses.cross_entropy, (1, 1, None))(logits, has_pivot, rows).sum()
+
+
 def loss_terms(
     params: Any, logits: Logits, targets: Targets, decay: ScalarLike, adapt: bool
 ) -> dict[str, Scalar]:
@@ -142,9 +155,8 @@ def loss_terms(
         domain = losses.cross_entropy(logits.domain, targets.domain, targets.mixed)
         terms["domain"] = domain + penalty(params, "domain_head", decay)
     if logits.pivots is not None:
-        per_head = jax.vmap(losses.cross_entropy, (1, 1, None))
         for name, rows in (("pivots_labelled", targets.labelled), ("pivots_mixed", targets.mixed)):
-            total = per_head(logits.pivots, targets.has_pivot, rows).sum()
+            total = pivot_loss(logits.pivots, targets.has_pivot, rows)
             terms[name] = total + penalty(params, "pivot_heads", decay)
     return terms
 

@@ -8,7 +8,14 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray, Scalar
 
 from jaxsent.engine import Metrics
-from jaxsent.methods.domain.hatn.network import Batch, Logits, Network, Perturbation, loss_terms
+from jaxsent.methods.domain.hatn.network import (
+    Batch,
+    Logits,
+    Network,
+    Perturbation,
+    loss_terms,
+    reversal_strength,
+)
 from jaxsent.nn import losses, updates
 from jaxsent.nn.mapping import join_shards, map_shards
 from jaxsent.nn.updates import Optimizer, Weights
@@ -42,7 +49,7 @@ def annealing(step: Scalar, inputs: Inputs) -> tuple[Scalar, Scalar]:
     """The share of the learning rates and the reversal strength. Both change at evaluations."""
     progress = step // inputs.eval_every / inputs.evaluations
     share = jnp.maximum((1 + 10 * progress) ** -0.75, inputs.rate_floor)
-    return share, jnp.minimum(2 * jax.nn.sigmoid(10 * progress) - 1, inputs.reversal)
+    return share, jnp.minimum(reversal_strength(progress), inputs.reversal)
 
 
 @dataclass(frozen=True)

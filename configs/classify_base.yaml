@@ -1,0 +1,7 @@
+# The classify recipe on RoBERTa-base and cased reviews, at a size for an accelerator.
+method: classify
+data: {name: blitzer_raw, source: books, target: kitchen}
+model: {encoder: FacebookAI/roberta-base}
+train: {epochs: 3, min_steps: 48, max_tokens: 512, budget: null, frozen_layers: 0, learning_rate: 2.0e-5}
+classify: {rounds: 2}
+engine: {chunk: 8, checkpoint_seconds: 120}

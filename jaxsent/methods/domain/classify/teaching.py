@@ -1,0 +1,71 @@
+"""Guessing the target's labels, with no assumption about how common each class is there."""
+
+import warnings
+
+import numpy as np
+from jaxtyping import Float
+from scipy.special import softmax
+
+from jaxsent.encoders.bag import bags
+from jaxsent.methods.domain.pools import Pools
+
+Logits = Float[np.ndarray, "rows classes"]
+# Fewer rows show neither a valley nor what a word means.
+_LEAST_ROWS, _FOLDS, _SHARPNESS = 100, 10, 2.0
+
+
+def guess(pools: Pools, logits: Logits, word_view: float, recentre: bool = True) -> Logits:
+    """Probabilities for the target's rows, from the encoder's `logits` on them."""
+    logits = logits - logits.mean(axis=1, keepdims=True, dtype=float)
+    if len(logits) >= _LEAST_ROWS:
+        settle = recentred if recentre and logits.shape[1] == 2 else np.asarray
+        logits = settle(logits)
+        if word_view:
+            logits = settle(_with_words(pools, logits, word_view))
+    return softmax(_SHARPNESS * logits, axis=1)
+
+
+def recentred(logits: Logits) -> Logits:
+    """Move the boundary between two classes into the valley between their humps.
+
+    A new domain often shifts all margins one way. A mixture of two Gaussians finds the humps,
+    whatever their sizes. If both lie on one side, the target may have only one class.
+    """
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.mixture import GaussianMixture
+
+    margin = logits[:, 1:] - logits[:, :1]
+    if not margin.min() < 0 < margin.max():
+        return logits
+    first = [[margin[margin < 0].mean()], [margin[margin > 0].mean()]]
+    options = {"covariance_type": "tied", "max_iter": 1000, "tol": 1e-8, "random_state": 0}
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        mixture = GaussianMixture(2, means_init=first, **options).fit(margin)
+    low, high = mixture.means_[:, 0]
+    if not low < 0 < high:
+        return logits
+    odds = np.log(mixture.weights_[1] / mixture.weights_[0])
+    valley = (low + high) / 2 - mixture.covariances_[0, 0] * odds / (high - low)
+    return logits + np.clip(valley, low, high) * np.array([0.5, -0.5])
+
+
+def _with_words(pools: Pools, logits: Logits, say: float) -> Logits:
+    """A bag of words learns the other rows' guesses, and counts as far as it can explain them."""
+    from sklearn.feature_extraction.text import TfidfTransformer
+    from sklearn.linear_model import Ridge
+    from sklearn.model_selection import KFold, cross_val_predict
+
+    present = bags(pools.corpus).counts[pools.target].sign()
+    present, wanted = present[:, present.sum(axis=0) >= 3], softmax(logits, axis=1)
+    if not (present.shape[1] and wanted.std(axis=0).any()):
+        return logits
+    words, folds = (
+        TfidfTransformer().fit_transform(present),
+        KFold(_FOLDS, shuffle=True, random_state=0),
+    )
+    found = cross_val_predict(Ridge(0.5, tol=1e-6), words.astype(float), wanted, cv=folds)
+    share = say * max(1 - ((found - wanted) ** 2).mean() / wanted.var(axis=0).mean(), 0)
+    found -= found.mean(axis=0)
+    centre = logits.mean(axis=0)
+    found = centre + found * (logits - centre).std() / max(found.std(), 1e-12)
+    return (1 - share) * logits + share * found
