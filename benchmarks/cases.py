@@ -18,6 +18,9 @@ from jaxsent.methods import autoencoder, tree_lstm
 from jaxsent.methods.aspect import lstm
 from jaxsent.methods.domain import hatn
 from jaxsent.methods.domain.acan.stages import Task
+from jaxsent.methods.domain.classify import TransformerClassifier, hub
+from jaxsent.methods.domain.classify.course import Course
+from jaxsent.methods.domain.pools import spread
 from jaxsent.methods.rewrite import cycled
 from jaxsent.methods.rewrite.batches import prepare
 
@@ -34,7 +37,7 @@ _SWEEP_PAIRS = (
     ("dvd", "electronics"),
     ("electronics", "kitchen"),
 )
-_SWEEP_RUNS = 32
+_SWEEP_RUNS, _PREDICTED_ROWS = 32, 128
 
 
 class Peer(Protocol):
@@ -136,6 +139,26 @@ def hotel_paragraphs(overrides: Mapping[str, Any]) -> list[Run]:
     return [Run(config, stage, float(tokens.lengths.mean()), (config, tokens))]
 
 
+def fine_tuning(overrides: Mapping[str, Any]) -> list[Run]:
+    """The first stage on Blitzer's books, under a random classifier."""
+    config: Any = api.resolve("classify", overrides)
+    course = Course.of(config, _load(config.data).training)
+    head = np.random.default_rng(0).normal(0, 0.02, (course.model.architecture.dim + 1, 2))
+    head = head.astype(np.float32)
+    weights = course.model.weights | {"classifier": {"kernel": head[1:], "bias": head[0]}}
+    length = float(course.short.lengths[course.source].mean())
+    return [Run(config, course.stage("source", weights), length, course)]
+
+
+def _reviews(run: Run) -> tuple[list[str], int, Callable[[list[str]], np.ndarray]]:
+    """Target reviews that both sides read whole."""
+    course, inputs = run.task, run.stage.inputs
+    rows = spread(course.pools.target[~course.pieces.cut[course.pools.target]], _PREDICTED_ROWS)
+    ours = TransformerClassifier(run.config, hub.saved(course.model, inputs.frozen | inputs.first))
+    texts = [course.pools.texts[row] for row in rows]
+    return texts, int(course.pieces.lengths[rows].sum()), lambda texts: ours(texts)[0]
+
+
 @dataclass(frozen=True)
 class Case:
     runs: Callable[[Mapping[str, Any]], list[Run]]
@@ -144,10 +167,13 @@ class Case:
     rivals: tuple[str, ...] = ("eager", "compiled")
     """The peers that a researcher would write. The ratio is over the fastest."""
     sides: tuple[str, ...] = tuple(PEERS)
+    predicts: Callable[[Run], tuple[list[str], int, Callable[..., np.ndarray]]] | None = None
+    """For a case of prediction: a step's texts, their tokens, and jaxsent's way to logits."""
 
 
 _HATN, _ACAN = ((f"{name}.dropout", f"{name}.word_dropout") for name in ("hatn", "acan"))
 _SUPERVISED = tuple(f"train.{kind}dropout" for kind in ("", "word_", "vector_"))
+_SORTED = "eager, packed", "compiled, packed"
 CASES = {
     "hatn": Case(hatn_joint, _HATN),
     "hatn_20_sentences": Case(hatn_20_sentences, _HATN),
@@ -158,5 +184,7 @@ CASES = {
     "cycled_rl": Case(cycled_rl, ("cycled_rl.cycle_epochs",), rivals=tuple(PEERS)),
     "tree_lstm": Case(trees, _SUPERVISED, rivals=tuple(PEERS)),
     "autoencoder": Case(hotel_paragraphs, _SUPERVISED, rivals=tuple(PEERS)),
+    "classify": Case(fine_tuning, ("train.dropout",), _SORTED, _SORTED),
+    "classify_predict": Case(fine_tuning, (), _SORTED, _SORTED, _reviews),
     "atae_sweep": Case(atae_sweep, _SUPERVISED, rivals=tuple(PEERS)),
 }

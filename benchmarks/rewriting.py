@@ -5,7 +5,6 @@ Rows for copying, appending, antonyms, people and the published systems are adde
 """
 
 import argparse
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -31,27 +30,6 @@ def published(folder: str) -> list[str]:
 def test_set(name: str) -> dataset.Gold:
     found = dataset.benchmark(name, "evaluation", "test")
     return dataset.Gold(found.texts, labels.encode(found, POLARITIES), dataset.references(name))
-
-
-def distilbert() -> Any:
-    import torch
-    from transformers import AutoModelForSequenceClassification, AutoTokenizer
-
-    tokenizer = AutoTokenizer.from_pretrained(DISTILBERT)
-    # By default, transformers looks for kernels to download.
-    model = AutoModelForSequenceClassification.from_pretrained(DISTILBERT, use_kernels=False).eval()
-
-    def classes(texts: Sequence[str]) -> np.ndarray:
-        order, found = np.argsort([len(text) for text in texts]), np.zeros(len(texts), int)
-        for rows in np.array_split(order, len(texts) // 50 + 1):
-            batch = tokenizer(
-                [texts[row] for row in rows], padding=True, truncation=True, return_tensors="pt"
-            )
-            with torch.inference_mode():
-                found[rows] = model(**batch).logits.argmax(1).numpy()
-        return found
-
-    return classes
 
 
 def main() -> None:
@@ -81,10 +59,12 @@ def main() -> None:
     }
     if first.config.data.name == "yelp_transfer":
         systems |= {f"{name}, authors' outputs": published(own) for name, own in PUBLISHED.items()}
-    classes, rows = distilbert(), []
+    distilbert, rows = api.load(DISTILBERT), []
     for name, outputs in (systems | {"People": gold.references[0]}).items():
         own = gold._replace(references=[]) if name == "People" else gold
-        second = judge.scores(own, outputs, classes(outputs) != gold.labels)
+        # An empty output has no label, and so counts as not changed.
+        found = [row["predicted_label"] for row in distilbert.predict(outputs)]
+        second = judge.scores(own, outputs, np.array(distilbert.labels)[1 - gold.labels] == found)
         rows.append({"system": name, "text_cnn": judge.scores(own, outputs), "distilbert": second})
         print(f"{name}: accuracy {second['accuracy']:.3f}, G {second['g_score']:.1f}")
     write_json(options.json, {"systems": rows})

@@ -1,4 +1,4 @@
-"""Training throughput beside PyTorch: `python -m benchmarks.throughput [CASE...] --json FILE`.
+"""Throughput beside PyTorch: `python -m benchmarks.throughput [CASE...] --json FILE`.
 
 Each side runs in a process of its own, one after another, on the same batches. Times include
 sampling and collation. Compilation and peak memory are reported apart.
@@ -23,7 +23,7 @@ import jax
 import numpy as np
 from flax import traverse_util
 
-from benchmarks.cases import CASES, PEERS, Run
+from benchmarks.cases import CASES, PEERS, Case, Run
 from jaxsent.api.job import environment
 from jaxsent.config import loading
 from jaxsent.engine.grouping import stacks
@@ -155,7 +155,24 @@ def _time_peer(runs: list[Run], side: str, seconds: float) -> dict[str, Any]:
     return _time(work, seconds)
 
 
+def prediction(case: Case, run: Run, side: str, seconds: float) -> Any:
+    """From texts to logits. Parity is the largest gap between logits, over their spread."""
+    assert case.predicts
+    texts, tokens, ours = case.predicts(run)
+    if side == "jaxsent":
+        timing = _time(lambda: len(ours(texts)) // len(texts), seconds)
+        return timing | {"rows": len(texts), "tokens": tokens} | environment()
+    options = PEERS["eager" if side == "parity" else side]
+    peer: Any = run.peer(run.stage.inputs.first, _torch_device(), **options)
+    if side == "parity":
+        peer.autocast, expected = False, ours(texts[:8])
+        return float(np.abs(peer.predict(texts[:8]) - expected).max() / expected.std()), 0.0
+    return _time(lambda: len(peer.predict(texts)) // len(texts), seconds)
+
+
 def _measure(name: str, overrides: dict[str, Any], side: str, seconds: float) -> Any:
+    if (case := CASES[name]).predicts:
+        return prediction(case, case.runs(overrides)[0], side, seconds)
     if side == "parity":
         return parity(CASES[name].runs(overrides | parity_settings(name))[0])
     # Evaluations as far apart as in the shipped schedules, and enough that no side runs out.
