@@ -81,9 +81,10 @@ def test_one_column_keeps_its_commas(tmp_path):
     ]
 
 
-def test_lone_quotes_in_a_tsv_merge_no_rows(tmp_path):
-    (path := tmp_path / "a.tsv").write_text('label\ttext\na\t"Great pan\nb\tOnly 12"\n')
-    assert examples.from_file(path).texts == ['"Great pan', 'Only 12"']
+@pytest.mark.parametrize("texts", [['"Great pan', 'Only 12"'], ['"Great" pan', '"Small']])
+def test_lone_quotes_in_a_tsv_merge_no_rows(texts, tmp_path):
+    (path := tmp_path / "a.tsv").write_text("label\ttext\na\t{}\nb\t{}\nc\n".format(*texts))
+    assert examples.from_file(path).texts == [*texts, ""]
 
 
 def test_json_lines_keep_types_and_columns_join(tmp_path):
@@ -115,6 +116,8 @@ def test_json_lines_keep_types_and_columns_join(tmp_path):
         ("a.xls", b"<html><table>", "is XML or HTML"),
         ("a.txt", b"Kop;Tekst\na;b\n", "no evident text column.*'Tekst'"),
         ("a.csv", b"Kop,Tekst\na,b\nreview,c\nd,e\n", "no evident text column.*'Tekst'"),
+        ("a.csv", b"Feedback\n\nKop;Tekst\na;b\n", "no evident text column.*'Tekst'"),
+        ("a.csv", b"\n" * 60 + b"text\na", "no header in its first 50"),
         ("a.json", b'{"a": [{"text": "x"}], "b": [{"text": "y"}]}', "lists under 'a', 'b'"),
         ("a.jsonl", b'{"text": "a", "text": "b"}', "the key 'text' twice"),
         ("a.jsonl", b'{"text": "' + b"a" * 1_000_001 + b'"}', "line 1 is over the limit"),

@@ -27,6 +27,13 @@ def read(text: Text, names: Sequence[str], headed: bool) -> tuple[Table, Records
     start = guesses[separator].position
     if not (headed or _is_table(split[separator], guesses[separator])):
         return Table(text.name, ["text"], [], [], excel=text.windows), _lines(text)
+    if not top[start].strip():
+        raise UserError(f"{text.name} has no header in its first {len(top)} lines. Remove them.")
+    if separator == _NO_SEPARATOR and guesses[separator].recognised == 1:
+        # A title such as "Feedback" passes for one column, unless there is a table under it.
+        below = next((n for n in range(start + 1, len(top)) if top[n].strip()), start)
+        wide = (own for own in _SEPARATORS if _is_table(split[own], header.Guess(0, 0, -below)))
+        start, separator = next(((below, own) for own in wide), (start, separator))
     header.report_title(text.name, split[separator][:start], "line")
     records = _records(text, start, separator, spaced=f"{separator} " in top[start])
     table = Table(
@@ -42,7 +49,7 @@ def read(text: Text, names: Sequence[str], headed: bool) -> tuple[Table, Records
 
 
 def _is_table(records: list[list[str]], best: header.Guess) -> bool:
-    columns, *rows = filter(None, records[best.position :])
+    columns, *rows = [*filter(None, records[best.position :])] or [[""]]
     if len(columns) == 1:
         return bool(best.recognised) and not any(records[: best.position])
     even = [len(row) == len(columns) for row in rows]
@@ -89,8 +96,7 @@ def _records(text: Text, start: int, separator: str, spaced: bool) -> Records:
     def body() -> Iterator[str]:
         return itertools.islice(text, start, None)
 
-    if separator == "\t" and len({line.count("\t") for line in body() if line.strip()}) == 1:
-        # Every line is a whole row, so a lone quote is text and must not swallow the next rows.
+    if separator == "\t" and _quotes_are_text(body()):
         for number, line in enumerate(body(), start=start + 1):
             yield number, [_unquote(cell) for cell in line.rstrip("\r\n").split("\t")]
         return
@@ -104,8 +110,31 @@ def _records(text: Text, start: int, separator: str, spaced: bool) -> Records:
         large = f"is over the limit of {MAX_CHARACTERS:,} characters for a cell, or "
         raise UserError(
             f"{text.name}, line {number} {large * ('field limit' in str(error))}has an unbalanced "
-            'double quote. Close it, and write a quote inside a quoted cell as "".'
+            "double quote, or something after a closing one. Quote a whole cell, and write a quote "
+            'inside it as "".'
         ) from None
+
+
+def _quotes_are_text(lines: Iterator[str]) -> bool:
+    """Whether a TSV's lines are its rows, so that a lone quote must not swallow the next ones."""
+    tabs: list[int] = []
+
+    def counted() -> Iterator[str]:
+        for line in lines:
+            tabs.append(line.count("\t"))
+            yield line
+
+    try:
+        records = csv.reader(counted(), delimiter="\t", strict=True)
+        width = len(next(records)) - 1
+        tabs.clear()
+        for _ in records:
+            if len(tabs) > 1 and tabs[0] == tabs[-1] == width:
+                return True
+            tabs.clear()
+    except csv.Error:
+        return True
+    return False
 
 
 def _unquote(cell: str) -> str:
