@@ -21,7 +21,7 @@ class Domain:
 
 def _sample(domain: str) -> Domain:
     path = Path(__file__).with_name("sample") / f"{domain}.tsv"
-    return Domain(lambda: from_table(tables.read(path)))
+    return Domain(lambda: from_table(tables.read(path), "text", "label"))
 
 
 def _amazon5(domain: str) -> Domain:

@@ -121,7 +121,7 @@ class Hatn(Network, kw_only=True):
             seen &= noise.keep_mask(jax.random.split(train.key)[0], identity, train.word_dropout)
         masks = {P_NET: seen, NP_NET: seen & ~text.hidden}
         return {
-            name: han.Han(self.dim, self.dtype, name=name)(
+            name: han.Han(self.dim, self.dtype, train is None, name=name)(
                 embedded, text, masks[name], positions, rows
             )
             for name in self.networks
