@@ -1,4 +1,5 @@
 # The classify recipe on RoBERTa-base and cased reviews, at a size for an accelerator.
+# blitzer_raw has no unlabelled reviews, so add data.unlabelled=test to adapt on it.
 method: classify
 data: {name: blitzer_raw, source: books, target: kitchen}
 model: {encoder: FacebookAI/roberta-base}

@@ -16,6 +16,7 @@ from jaxsent.methods.domain.adapting import Adapting, Roles
 from jaxsent.methods.domain.classify import analysis, teaching
 from jaxsent.methods.domain.classify.course import Course
 from jaxsent.methods.domain.pools import Pools
+from tests.batch_jobs import check_batch_job
 from tests.helpers import SAMPLE, arguments, assert_close, command, reviews, write_csv
 from tests.tiny_models import write_model
 
@@ -202,3 +203,7 @@ def test_the_adapting_losses_take_any_features_and_ignore_padding(loss):
         # Descent helps the pivot heads, and hinders the domain head.
         assert (term(features - 0.1 * gradient, roles)[0] > padded) == (loss == "reversal")
     assert np.isfinite(term(features, roles._replace(source=row < 0))[1]).all()
+
+
+def test_a_transformer_predicts_in_a_batch_job(adapted, tmp_path):
+    check_batch_job(adapted.folder, ["A good room.", "", "Awful, and it leaks."], tmp_path)

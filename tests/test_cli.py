@@ -183,6 +183,7 @@ def test_evaluate_shows_the_majority_baseline(tmp_path, capsys):
     write_csv(tmp_path / "gold.csv", ["text", "label"], *(["Superb", label] for label in gold))
 
     scores = json.loads(command(capsys, "evaluate", "run", "gold.csv", "--json").out)
+    assert scores["balanced_accuracy"] == pytest.approx(1 / 3)
     assert (scores["accuracy"], round(scores["macro_f1"], 3), scores["skipped"]) == (0.8, 0.296, 1)
     assert command(capsys, "evaluate", "run", "gold.csv").out.startswith(
         "accuracy 0.800, macro-F1 0.296 on 20 rows (majority baseline 0.800, 0.296)"

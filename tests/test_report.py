@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import jaxsent
-from jaxsent.data import dates
+from jaxsent.data import dates, scored
 from jaxsent.metrics.classification import wilson_interval
 from tests.helpers import TINY, command, reviews, write_csv
 
@@ -169,3 +169,15 @@ def test_a_date_has_one_month_however_it_is_written(day, plain, numeric):
 def test_the_interval_is_wilsons(count, more):
     expected = stats.binomtest(count, count + more).proportion_ci(method="wilson")
     assert wilson_interval(count, count + more) == pytest.approx(tuple(expected), abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("earlier", "suffix"), [([], ""), (["predicted_label", "p_LABEL_0", "p_LABEL_1", "note"], "_2")]
+)
+def test_a_class_keeps_a_number_of_its_own(earlier, suffix, tmp_path):
+    added = [name + suffix for name in ("predicted_label", "p_LABEL_0", "p_LABEL_1", "note")]
+    row = ["LABEL_1", 0.2, 0.8, ""]
+    path = write_csv(
+        tmp_path / "a.csv", ["text", *earlier, *added], ["a", *row[: len(earlier)], *row]
+    )
+    assert scored.read(path).classes == ["LABEL_0", "LABEL_1"]

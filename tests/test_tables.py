@@ -87,6 +87,63 @@ def test_lone_quotes_in_a_tsv_merge_no_rows(texts, tmp_path):
     assert examples.from_file(path).texts == [*texts, ""]
 
 
+@pytest.mark.parametrize(
+    ("content", "texts"),
+    [
+        (
+            "id,type,topic,text\n1,a,b,Good\n2,feedback,overall,Love it\n3,a,b,Bad",
+            ["Good", "Love it", "Bad"],
+        ),
+        (
+            "id\ttext\n1\tI read the specs, reviews, and more\n2\tGood, cheap",
+            ["I read the specs, reviews, and more", "Good, cheap"],
+        ),
+        ("sku;comment\n8;Fine\n9;Nice, overall, works well", ["Fine", "Nice, overall, works well"]),
+        ("review\nOk\nSpecs, reviews, and more\nBad", ["Ok", "Specs, reviews, and more", "Bad"]),
+        ("Reviews,today\ntext,label\nFine,a\nBad,b", ["Fine", "Bad"]),
+        (",text\n0,Fine\n1,Bad", ["Fine", "Bad"]),
+        ('id\ttext\tn\n1\t"Great\t5\n2\tbad\t1\n3\tsize 12"', ['"Great', "bad", 'size 12"']),
+    ],
+)
+def test_a_row_of_data_is_never_taken_for_the_header_or_merged(content, texts, tmp_path):
+    (path := tmp_path / "a.csv").write_text(content)
+    assert examples.from_file(path, labelled=False).texts == texts
+
+
+@given(
+    st.lists(
+        st.lists(st.sampled_from(["review", "overall", "fine", "stars"]), min_size=1),
+        min_size=2,
+        max_size=8,
+    ),
+    st.sampled_from(",;\t"),
+)
+def test_reviews_that_list_evident_names_stay_reviews(tmp_path_factory, words, separator):
+    rows = [[str(number), ", ".join(own)] for number, own in enumerate(words)]
+    path = tmp_path_factory.mktemp("t") / "a.csv"
+    assert tables.read(write_csv(path, ["n", "text"], *rows, delimiter=separator)).rows == rows
+
+
+def test_a_workbooks_title_is_no_header_and_a_formula_needs_its_result(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["Reviews"], [], ["Order", "Opinion", "Shop"], [101, "Fine"], [102, "Bad", "A"]):
+        book.active.append(row)
+    book.save(path := tmp_path / "a.xlsx")
+    assert tables.read(path).columns == ["Order", "Opinion", "Shop"]
+    book.active["C4"] = "=B4"
+    book.save(path)
+    with pytest.raises(UserError, match="no saved result, in cell C4"):
+        tables.read(path)
+    with pytest.raises(UserError, match="packed already"):
+        tables.check_destination(tmp_path / "b.xlsx.gz", path)
+
+
+def test_a_formula_after_either_separator_stays_text():
+    table = tables.Table("t", ["text"], [["a;=1+1"], ["b,@SUM(A1)"], ["fine ;-) thanks,@jo"]], [])
+    _, *rows = csv.reader(io.StringIO(rendered(table, ".csv")))
+    assert rows == [["a;'=1+1"], ["b,'@SUM(A1)"], ["fine ;-) thanks,@jo"]]
+
+
 def test_json_lines_keep_types_and_columns_join(tmp_path):
     records = [
         {"title": "Hm", "body": "So-so", "stars": 3},
@@ -117,6 +174,8 @@ def test_json_lines_keep_types_and_columns_join(tmp_path):
         ("a.txt", b"Kop;Tekst\na;b\n", "no evident text column.*'Tekst'"),
         ("a.csv", b"Kop,Tekst\na,b\nreview,c\nd,e\n", "no evident text column.*'Tekst'"),
         ("a.csv", b"Feedback\n\nKop;Tekst\na;b\n", "no evident text column.*'Tekst'"),
+        ("a.csv", b"Reviews,,\n\nOrder,Opinion,Shop\n1,a,b\n", "no evident text.*'Opinion'"),
+        ("a.csv", "text\ntrès bon 😀\ncut ".encode() + b"\xc3\n", "broken character after.*cut"),
         ("a.csv", b"\n" * 60 + b"text\na", "no header in its first 50"),
         ("a.json", b'{"a": [{"text": "x"}], "b": [{"text": "y"}]}', "lists under 'a', 'b'"),
         ("a.jsonl", b'{"text": "a", "text": "b"}', "the key 'text' twice"),
@@ -211,7 +270,7 @@ def test_json_as_programs_write_it(document, tmp_path):
 
 
 def test_plain_lines_are_whole_texts_and_keep_their_places(tmp_path):
-    lines = ['"Good, cheap', "", "Nice, review", "Comments", "a; b\tc"]
+    lines = ["Overall, fine", '"Good, cheap', "", "Nice, review", "Comments", "a; b\tc"]
     (path := tmp_path / "a.txt").write_text("\r\n".join([*lines, "", ""]), "utf-16")
     assert examples.from_file(path, labelled=False).texts == lines
 

@@ -159,6 +159,7 @@ def test_a_long_text_keeps_its_head_and_tail_and_strange_ones_are_noted(tiny):
     spelled = [texts[0][start:end] for start, end in pieces.offsets[:8]]
     assert spelled == ["", "Great", ".", "The", ".", "Awful", ".", ""]
     assert tiny.splitter.notes(pieces) == ["cut text", *["mostly unknown words"] * 3, ""]
+    assert tiny.splitter.notes(tiny.split(["good \ud83d"], 8)) == [""]
     assert tiny.split(texts, 10**6).lengths[0] == tiny.architecture.positions
 
 

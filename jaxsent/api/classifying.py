@@ -60,8 +60,11 @@ class ClassifierModel(Model):
 
     def score(self, gold: Labelled) -> dict[str, Any]:
         logits, names = self._outcomes(gold)[0], [str(label) for label in self.labels]
-        return classification.scores(logits.argmax(axis=1), gold.labels, names) | {
-            "calibration": calibration.scores(logits, gold.labels, self.temperature)
+        found = classification.scores(logits.argmax(axis=1), gold.labels, names)
+        recalls = [own["recall"] for own in found["classes"].values() if own["rows"]]
+        return found | {
+            "balanced_accuracy": sum(recalls) / len(recalls),
+            "calibration": calibration.scores(logits, gold.labels, self.temperature),
         }
 
     def contradictions(self, rated: examples.Examples) -> dict[str, Any]:

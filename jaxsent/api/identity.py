@@ -31,6 +31,7 @@ def identify(config: Config, method: Method, dataset: Dataset) -> dict[str, Any]
             files = sorted(filter(Path.is_file, path.iterdir())) if path.is_dir() else [path]
             digests = [*map(file_digest, files)]
             settings[key] = f"sha256:{digest(digests)}"
+    settings |= method.pins(config)
     data = {f"the {part} data": value for part, value in dataset.summary["sha256"].items()}
     if not method.seeded:
         del settings["seed"]

@@ -81,7 +81,12 @@ def _data_set(data: AspectDataConfig) -> str:
 _SPLITS = ("data.target", "data.train", "data.test")
 _SCORES = ("accuracy", "macro_f1")
 CLASSIFICATION = Task(
-    dataset.load, _texts, ClassifierModel, _SCORES, ("data.source", *_SPLITS), _domains
+    dataset.load,
+    _texts,
+    ClassifierModel,
+    (*_SCORES, "balanced_accuracy"),
+    ("data.source", *_SPLITS),
+    _domains,
 )
 ASPECTS = Task(
     aspect_dataset.load,

@@ -1,6 +1,6 @@
 """The files of a model on the Hugging Face Hub, or of a folder laid out like one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from jaxsent.errors import UserError
@@ -40,6 +40,11 @@ class Repository:
                 f"Could not get {file} of {self.name} from the Hugging Face Hub "
                 f"({type(error).__name__}). Check the name and the connection, or {self.remedy}."
             ) from None
+
+    def pinned(self, file: str) -> "Repository":
+        """The same model at the commit that `file` comes from now, since a branch can move."""
+        revision = self.revision(self.fetch(file))
+        return replace(self, name=f"{self.name.partition('@')[0]}@{revision}") if revision else self
 
     def revision(self, fetched: Path) -> str | None:
         """The commit that a file came from."""

@@ -75,7 +75,7 @@ def read(path: str | Path, text: Columns = None, rating: str | None = None) -> S
         labels,
         shares,
         [a if a and not b else c for a, b, c in zip(said, labels, notes, strict=True)],
-        _classes(table.columns[label + 1 : end + 1], labels),
+        _classes(table.columns[label + 1 : end + 1], table.columns[:label], labels),
         _stars(own, rating),
         _reviews(cells(start), rows) if opinions else [*range(len(rows))],
         aspects,
@@ -94,12 +94,11 @@ def _surest(table: tables.Table, row: int, start: int, stop: int) -> float:
     )
 
 
-def _classes(fields: Sequence[str], labels: Sequence[str]) -> list[str]:
-    """In the order of the probabilities, whose names may have a suffix."""
-    met = dict.fromkeys(filter(None, labels))
-    named = [field[2:] for field in fields]
-    bare = [name if name in met else re.sub(r"_\d+$", "", name) for name in named]
-    return list(dict.fromkeys([*bare, *met]))
+def _classes(fields: Sequence[str], earlier: Sequence[str], labels: Sequence[str]) -> list[str]:
+    """In the order of the probabilities, whose names have a suffix if `earlier` ones took them."""
+    taken, stems = set(map(plain, earlier)), (re.sub(r"_\d+$", "", field) for field in fields)
+    names = (s if plain(s) in taken else field for s, field in zip(stems, fields, strict=True))
+    return list(dict.fromkeys([*(name[2:] for name in names), *filter(None, labels)]))
 
 
 def _reviews(numbers: list[str], rows: list[list[Any]]) -> list[int]:

@@ -58,5 +58,7 @@ class Method:
     """False if the seed plays no part, so that a sweep's seeds share one run."""
     plugins: Callable[[Any], Sequence[Any]] = lambda config: ()
     """The functions that a config names. Their source is part of a run's identity."""
+    pins: Callable[[Any], dict[str, str]] = lambda config: {}
+    """For keys that name something that can change elsewhere, what they stand for today."""
     check: Callable[[Any], None] = lambda config: None
     """Refuses a config whose keys do not go together, before any data is read."""

@@ -22,7 +22,8 @@ def read(text: Text, names: Sequence[str], headed: bool) -> tuple[Table, Records
         separator: [next(csv.reader([line], delimiter=separator)) for line in top]
         for separator in _SEPARATORS
     }
-    guesses = {separator: header.guess(own, names) for separator, own in split.items()}
+    last = min(header.latest(own, names) for own in split.values())
+    guesses = {separator: header.guess(own, names, last) for separator, own in split.items()}
     separator = max(guesses, key=guesses.__getitem__)
     start = guesses[separator].position
     if not (headed or _is_table(split[separator], guesses[separator])):
@@ -52,11 +53,10 @@ def _is_table(records: list[list[str]], best: header.Guess) -> bool:
     columns, *rows = [*filter(None, records[best.position :])] or [[""]]
     if len(columns) == 1:
         return bool(best.recognised) and not any(records[: best.position])
-    even = [len(row) == len(columns) for row in rows]
+    spaced = columns[1].startswith(" ")  # As prose is, after its commas.
     if best.recognised:
-        return not any(records[: best.position]) or 2 * sum(even) > len(even)
-    # Prose has a space after its commas.
-    return bool(rows) and all(even) and not columns[1].startswith(" ")
+        return not (spaced or any(records[: best.position])) or header.is_even(columns, rows)
+    return bool(rows) and all(len(row) == len(columns) for row in rows) and not spaced
 
 
 def _lines(text: Text) -> Records:
@@ -128,8 +128,8 @@ def _quotes_are_text(lines: Iterator[str]) -> bool:
         records = csv.reader(counted(), delimiter="\t", strict=True)
         width = len(next(records)) - 1
         tabs.clear()
-        for _ in records:
-            if len(tabs) > 1 and tabs[0] == tabs[-1] == width:
+        for record in records:
+            if len(tabs) > 1 and tabs[0] == width and (width in tabs[1:] or len(record) <= width):
                 return True
             tabs.clear()
     except csv.Error:

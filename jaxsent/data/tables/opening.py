@@ -98,6 +98,13 @@ class Text:
         if best is None:
             raise self._undecodable()
         if best.encoding == "cp1252":
+            # Read so, UTF-8 with a few cut characters would have all of its others garbled.
+            mended = sample.decode(errors="replace")
+            if 2 * mended.count("\ufffd") < len(mended) - len(mended.encode("ascii", "ignore")):
+                before = mended.partition("\ufffd")[0][-30:]
+                raise UserError(
+                    f"{name} is UTF-8 with a broken character after {before!r}. Mend it."
+                )
             log.info("%s is not UTF-8, and is read as Windows-1252.", name)
         self.windows = best.bom or best.encoding != "utf_8"
         """Whether it was saved with a BOM or a Windows encoding."""

@@ -22,6 +22,9 @@ log = logging.getLogger(__name__)
 MAX_ROWS, MAX_COLUMNS, MAX_CELL = 1_048_575, 16_384, 32_767
 _EXACT = 10**15
 _PADDED = re.compile("00+")
+_UNCALCULATED = re.compile(
+    rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>'
+)
 _SHOWN = {
     datetime.datetime: "yyyy-mm-dd hh:mm:ss",
     datetime.date: "yyyy-mm-dd",
@@ -42,19 +45,38 @@ def read(
             check_size(name, sum(member.file_size for member in members))
         file.seek(0)
         modern = any(member.filename == "xl/workbook.xml" for member in members)
+        if modern:
+            _check_calculated(name, zipfile.ZipFile(file))
         sheets, hidden = _modern(file) if modern else _other(file)
-        tops = {
-            own: [[*map(written, row)] for row in itertools.islice(rows(), header.SEARCHED)]
-            for own, rows in sheets.items()
-        }
+        tops = {own: _top(rows()) for own, rows in sheets.items()}
     chosen = _choose(name, tops, hidden, names, sheet)
     if len(sheets) > 1:
         name = f"{name}#{chosen}"
         log.info("Reading the sheet %s.", name)
     start = header.guess(tops[chosen], names).position
     header.report_title(name, tops[chosen][:start], "row")
-    table = Table(name, tops[chosen][start], [], [], excel=True, unit="row")
+    table = Table(name, _trimmed(tops[chosen][start]), [], [], excel=True, unit="row")
     return table, _body(table, itertools.islice(enumerate(sheets[chosen](), 1), start + 1, None))
+
+
+def _top(rows: Iterator[list[Any]]) -> list[list[str]]:
+    """The rows that may hold the header, as text. Those that are not empty have one width."""
+    top = [[*map(written, row)] for row in itertools.islice(rows, header.SEARCHED)]
+    width = max(map(len, top), default=0)
+    return [row and row + [""] * (width - len(row)) for row in top]
+
+
+def _check_calculated(name: str, archive: zipfile.ZipFile) -> None:
+    """A program can write a formula with no result, which would read as an empty cell."""
+    for member in archive.namelist():
+        if member.startswith("xl/worksheets/"):
+            with archive.open(member) as sheet:
+                while block := sheet.read(1 << 22):
+                    if b"</f>" in block and (found := _UNCALCULATED.search(block)):
+                        raise UserError(
+                            f"{name} has a formula with no saved result, in cell "
+                            f"{found[1].decode()}. Open it in a spreadsheet, and save it again."
+                        )
 
 
 def _trimmed(cells: list[Any]) -> list[Any]:

@@ -22,6 +22,8 @@ from jaxsent.files import atomic, split_sheet
 
 _SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".json", *JSON_LINES, ".parquet")
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
+# A spreadsheet that is set to the other separator starts a cell there.
+_INNER_FORMULA = re.compile(r"(?<=[,;])(?==|[+\-@]\w+[(|])")
 _NUMBER = re.compile(r"\s*[+-]?[\d.,]*([eE][+-]?\d+)?%?\s*")
 
 
@@ -30,6 +32,8 @@ def check_destination(path: Path, source: str | Path, others: tuple[str, ...] = 
     if (suffix_of(path) not in _SUFFIXES and path.suffix.lower() not in others) or path.is_dir():
         kinds = ", ".join([*_SUFFIXES, *others])
         raise UserError(f"Cannot write {path}. Give a file name that ends in one of {kinds}.")
+    if path.suffix.lower() == ".gz" and suffix_of(path) == ".xlsx":
+        raise UserError(f"Cannot write {path}. A workbook is packed already, so leave out .gz.")
     with contextlib.suppress(OSError):
         read = (
             os.fstat(sys.stdin.fileno()) if str(source) == STDIN else split_sheet(source)[0].stat()
@@ -96,5 +100,5 @@ def _delimited(part: Table, suffix: str) -> str:
 
 
 def _cell(value: Any) -> str:
-    text = written(value)
+    text = _INNER_FORMULA.sub("'", written(value))
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text

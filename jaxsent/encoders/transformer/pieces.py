@@ -145,7 +145,9 @@ class Splitter:
     def __call__(self, texts: Sequence[str], limit: int) -> Pieces:
         parts = []
         for start in range(0, len(texts), _TEXTS_AT_ONCE):
-            found = self._tokenizer.encode_batch(list(texts[start : start + _TEXTS_AT_ONCE]))
+            # An export that was cut in mid-emoji has half a character, which tokenizers refuses.
+            some = (own.encode(errors="replace") for own in texts[start : start + _TEXTS_AT_ONCE])
+            found = self._tokenizer.encode_batch([own.decode() for own in some])
             ids = np.fromiter(itertools.chain(*(own.ids for own in found)), np.int32)
             spans = np.fromiter(itertools.chain(*(own.offsets for own in found)), (np.int32, 2))
             bounds = text.starts(np.array([*map(len, found)]))

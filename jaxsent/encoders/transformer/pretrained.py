@@ -48,12 +48,9 @@ class Pretrained:
 
 
 def load(name: str, remedy: str = REMEDY) -> Pretrained:
-    repository = Repository(name, remedy)
+    repository = Repository(name, remedy).pinned(CONFIG)
     config = _json(path := repository.fetch(CONFIG), name)
     found = architecture.read(config, name)
-    if revision := repository.revision(path):
-        # The branch could move between two downloads.
-        repository = Repository(f"{name.partition('@')[0]}@{revision}")
     try:
         weights = repository.fetch(WEIGHTS)
     except UserError as error:
@@ -61,7 +58,7 @@ def load(name: str, remedy: str = REMEDY) -> Pretrained:
             f"{error} Weights in any other file, such as a pickle, are not read."
         ) from None
     files = {CONFIG: path.read_bytes(), TOKENIZER: _tokenizer(repository)}
-    model = Pretrained(files, _weights(weights, found, name), revision)
+    model = Pretrained(files, _weights(weights, found, name), repository.revision(path))
     try:
         splitter = model.splitter
     except Exception as error:  # tokenizers raises nothing more specific.

@@ -15,9 +15,10 @@ from jaxtyping import Float
 
 from jaxsent import engine
 from jaxsent.data.dataset import TrainingData
+from jaxsent.data.hub import Repository
 from jaxsent.encoders.transformer import reading
 from jaxsent.encoders.transformer.network import Transformer, classify
-from jaxsent.encoders.transformer.pretrained import Pretrained
+from jaxsent.encoders.transformer.pretrained import CONFIG, Pretrained
 from jaxsent.methods.base import Method, Saved, Trained, Training
 from jaxsent.methods.domain.classify import analysis, hub, teaching, timing
 from jaxsent.methods.domain.classify.config import ClassifyConfig
@@ -77,4 +78,9 @@ class TransformerClassifier:
         return np.asarray(classify(model.weights, features)), model.splitter.notes(pieces)
 
 
-METHOD = Method(ClassifyConfig, train, TransformerClassifier, target_labels=True)
+def _pins(config: ClassifyConfig) -> dict[str, str]:
+    repository = Repository(config.model.encoder)
+    return {} if repository.local else {"model.encoder": repository.pinned(CONFIG).name}
+
+
+METHOD = Method(ClassifyConfig, train, TransformerClassifier, target_labels=True, pins=_pins)

@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from jaxsent import engine
+from jaxsent.data import splits
 from jaxsent.data.batching import Rows, Stream
 from jaxsent.data.dataset import Labelled, TrainingData
 from jaxsent.encoders.transformer import pretrained, reading
@@ -78,6 +79,7 @@ class Course:
             few = some(few, _affordable(config, model, few.texts))
             train = Labelled(train.texts + few.texts, np.concatenate([train.labels, few.labels]))
         texts = data.target_unlabelled * bool(config.classify.rounds)
+        texts = splits.unseen(texts, few.texts) if few else texts  # Or a guess would rival a label.
         target = [
             texts[n] for n in spread(np.arange(len(texts)), _affordable(config, model, texts))
         ]
