@@ -74,14 +74,21 @@ def _streaming(corpora: list[dict[str, float]]) -> str:
     return sweep_tables.markdown_grid(rows) + "\n"
 
 
+def _prediction(files: list[dict[str, Any]]) -> str:
+    names = "rows", "seconds", "rows_a_second", "peak_mib", "compilations"
+    rows = [["Format", "Rows", "Seconds", "Rows a second", "Peak MiB", "Compilations"]]
+    rows += [[own["format"], *(f"{own[name]:,.0f}" for name in names)] for own in files]
+    return sweep_tables.markdown_grid(rows) + "\n"
+
+
 def _table(path: Path, metrics: str | None) -> str:
     if path.suffix == ".json":
         found = json.loads(path.read_bytes())
         if isinstance(found, list):
             return _throughput(found)
-        ((kind, rows),) = found.items()
         makers: Any = {"systems": _rewriting, "estimates": _scaling, "corpora": _streaming}
-        return makers[kind](rows)
+        makers |= {"files": _prediction}
+        return next(make(found[key]) for key, make in makers.items() if key in found)
     with path.open(encoding="utf-8", newline="") as file:
         rows = list(csv.DictReader(file))
     names = (metrics or "accuracy").split(",")

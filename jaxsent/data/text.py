@@ -1,6 +1,7 @@
 """The word and sentence splitter that every word-level model shares."""
 
 import functools
+import functools
 import itertools
 import unicodedata
 from collections import defaultdict
@@ -32,6 +33,7 @@ _TOKEN_OR_MARK = regex.compile(
 _CLOSERS = regex.compile(r"""[\p{Pe}\p{Pf}]*(?:["']+(?!\w))?""")
 
 
+@functools.lru_cache(maxsize=1 << 16)  # A streamed corpus is split a few texts at a time.
 def _read(token: str, marks: bool) -> tuple[str, bool]:
     """The word that a token stands for ("" for none), and whether it ends a sentence."""
     if token[0] in _STOPS:
