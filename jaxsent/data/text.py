@@ -1,7 +1,6 @@
 """The word and sentence splitter that every word-level model shares."""
 
 import functools
-import functools
 import itertools
 import unicodedata
 from collections import defaultdict

@@ -112,8 +112,8 @@ class Course:
     def first_weights(self) -> dict[str, Any]:
         """The pretrained ones, under a classifier that is fitted to their features.
 
-        A random one would first pull the features about (Kumar et al., 2022). This also carries
-        over what a model that was tuned for sentiment knows, whatever it called its classes.
+        A random one would first pull the features about. This also carries over what
+        a model that was tuned for sentiment knows, whatever it called its classes.
         """
         from sklearn.linear_model import LogisticRegression
 
@@ -151,13 +151,8 @@ class Course:
         self, name: str, weights: Any, guesses: Float[np.ndarray, "target classes"] | None = None
     ) -> engine.Stage:
         """Train from `weights`. Given `guesses` at the target's labels, adapt to it."""
-        train, options, pools, pieces = (
-            self.config.train,
-            self.config.classify,
-            self.pools,
-            self.short,
-        )
-        adapt = guesses is not None
+        train, options, pools = self.config.train, self.config.classify, self.pools
+        pieces, adapt = self.short, guesses is not None
         scales = {
             name: getattr(options, name) for name in LOSSES if adapt and getattr(options, name)
         }
