@@ -66,7 +66,7 @@ def mirror(monkeypatch):
 
 def pytest_addoption(parser):
     parser.addoption("--online", action="store_true", help="Also run tests that download.")
-    parser.addoption("--pods", action="store_true", help="Also run the long drills for pods.")
+    parser.addoption("--pods", action="store_true", help="Also run the long drills.")
 
 
 def pytest_collection_modifyitems(config, items):

@@ -62,7 +62,9 @@ class Part(nn.Module):
 
     def linear(self, name: str, x: Array, width: int | None = None) -> Array:
         own = self.architecture
-        return Linear(width or own.dim, not own.modern, self.dtype, name=name)(x)
+        # Softmax ignores a key's bias, so Adam would only blow up the rounding in its gradient.
+        bias = not own.modern and name != "key"
+        return Linear(width or own.dim, bias, self.dtype, name=name)(x)
 
     def norm(self, name: str, x: Array) -> Array:
         own = self.architecture
