@@ -162,7 +162,8 @@ def test_recentring_undoes_a_shift_whatever_the_class_shares(positive, shift):
     rng = np.random.default_rng(0)
     truth = rng.random(2000) < positive
     margin = 6 * truth - 3 + 1.2 * rng.normal(size=2000) + shift
-    found = teaching.recentred(np.stack([-margin, margin], axis=1) / 2).argmax(axis=1)
+    assert teaching.has_valley(logits := np.stack([-margin, margin], axis=1) / 2)
+    found = teaching.recentred(logits).argmax(axis=1)
     assert min((found == truth)[truth == label].mean() for label in (0, 1)) > 0.95
 
 
@@ -170,6 +171,15 @@ def test_recentring_does_not_split_a_target_of_one_class():
     logits = np.random.default_rng(0).normal(1.5, 0.6, (2000, 1)) * [-1, 1]
     assert logits[:, 1].min() < 0
     np.testing.assert_array_equal(teaching.recentred(logits), logits)
+
+
+def test_a_hump_with_a_long_tail_is_no_valley():
+    """Such are the margins on a skewed target, where a mixture alone moves the boundary."""
+    margin = 5 - np.random.default_rng(0).exponential(4, 2000).clip(max=30)
+    margin = margin[margin > -6]
+    logits = np.stack([-margin, margin], axis=1) / 2
+    assert not np.allclose(teaching.recentred(logits), logits)
+    assert not teaching.has_valley(logits)
 
 
 def test_domain_distance_runs_from_alike_to_apart():

@@ -42,7 +42,7 @@ class AdaptationOptions:
     word_view: float = setting(
         0.7, "The most say that a bag of words has in those labels.", least=0, below=1.000001
     )
-    recentre: bool = setting(True, "For two classes, move their boundary into the target's valley.")
+    recentre: bool = setting(True, "For two classes, move their boundary into any valley.")
     source_rows: float = setting(
         0.1, "Source rows for each target row while adapting.", least=0.001, below=101
     )

@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 from jaxtyping import Float
 from scipy.special import softmax
+from scipy.stats import gaussian_kde
 
 from jaxsent.encoders.bag import bags
 from jaxsent.methods.domain.pools import Pools
@@ -12,41 +13,55 @@ from jaxsent.methods.domain.pools import Pools
 Logits = Float[np.ndarray, "rows classes"]
 # Fewer rows show neither a valley nor what a word means.
 _LEAST_ROWS, _FOLDS, _SHARPNESS = 100, 10, 2.0
+_VALLEY = 0.9
+"""The most that its floor may be, over the lower hump's height."""
 
 
 def guess(pools: Pools, logits: Logits, word_view: float, recentre: bool = True) -> Logits:
     """Probabilities for the target's rows, from the encoder's `logits` on them."""
     logits = logits - logits.mean(axis=1, keepdims=True, dtype=float)
     if len(logits) >= _LEAST_ROWS:
-        settle = recentred if recentre and logits.shape[1] == 2 else np.asarray
+        settle = recentred if recentre and has_valley(logits) else np.asarray
         logits = settle(logits)
         if word_view:
             logits = settle(_with_words(pools, logits, word_view))
     return softmax(_SHARPNESS * logits, axis=1)
 
 
-def recentred(logits: Logits) -> Logits:
-    """Move the boundary between two classes into the valley between their humps.
+def _humps(logits: Logits) -> tuple[float, float, float] | None:
+    """Of the margins between two classes: a hump on each side of zero, then the boundary.
 
-    A new domain often shifts all margins one way. A mixture of two Gaussians finds the humps,
-    whatever their sizes. If both lie on one side, the target may have only one class.
+    A mixture of two Gaussians finds them, whatever their sizes.
     """
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.mixture import GaussianMixture
 
     margin = logits[:, 1:] - logits[:, :1]
-    if not margin.min() < 0 < margin.max():
-        return logits
+    if logits.shape[1] != 2 or not margin.min() < 0 < margin.max():
+        return None
     first = [[margin[margin < 0].mean()], [margin[margin > 0].mean()]]
     options = {"covariance_type": "tied", "max_iter": 1000, "tol": 1e-8, "random_state": 0}
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         mixture = GaussianMixture(2, means_init=first, **options).fit(margin)
     low, high = mixture.means_[:, 0]
     if not low < 0 < high:
-        return logits
+        return None
     odds = np.log(mixture.weights_[1] / mixture.weights_[0])
-    valley = (low + high) / 2 - mixture.covariances_[0, 0] * odds / (high - low)
-    return logits + np.clip(valley, low, high) * np.array([0.5, -0.5])
+    boundary = (low + high) / 2 - mixture.covariances_[0, 0] * odds / (high - low)
+    return low, high, np.clip(boundary, low, high)
+
+
+def has_valley(logits: Logits) -> bool:
+    """A mixture also splits one hump from its own tail, which would even out a skewed target."""
+    if not (humps := _humps(logits)):
+        return False
+    *peaks, floor = gaussian_kde(logits[:, 1] - logits[:, 0])(humps)
+    return bool(floor < _VALLEY * min(peaks))
+
+
+def recentred(logits: Logits) -> Logits:
+    """A new domain often shifts all margins one way. This moves the boundary after them."""
+    return logits + humps[2] * np.array([0.5, -0.5]) if (humps := _humps(logits)) else logits
 
 
 def _with_words(pools: Pools, logits: Logits, say: float) -> Logits:
