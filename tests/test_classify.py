@@ -162,7 +162,8 @@ def test_recentring_undoes_a_shift_whatever_the_class_shares(positive, shift):
     rng = np.random.default_rng(0)
     truth = rng.random(2000) < positive
     margin = 6 * truth - 3 + 1.2 * rng.normal(size=2000) + shift
-    assert teaching.has_valley(logits := np.stack([-margin, margin], axis=1) / 2)
+    logits = np.stack([-margin, margin], axis=1) / 2
+    assert teaching.has_valley(logits)
     found = teaching.recentred(logits).argmax(axis=1)
     assert min((found == truth)[truth == label].mean() for label in (0, 1)) > 0.95
 
