@@ -1,4 +1,4 @@
-# Our best recipe for another domain: DistilBERT, co-trained with a bag of words.
+# A pretrained encoder for another domain: DistilBERT, co-trained with a bag of words.
 method: classify
 data: {name: blitzer, source: books, target: kitchen}
 train: {min_steps: 48}

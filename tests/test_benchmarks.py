@@ -4,6 +4,7 @@ import pytest
 
 from benchmarks import cases, tables, throughput
 from tests.helpers import SAMPLE, write_opposed, write_paragraphs, write_sentences, write_trees
+from tests.tiny_models import write_model
 
 
 @pytest.mark.parametrize(
@@ -50,3 +51,11 @@ def test_the_encoders_peers_reach_the_same_weights(name, tmp_path):
 @pytest.mark.parametrize("page", tables.PAGES, ids=lambda page: page.name)
 def test_the_docs_tables_are_those_of_the_result_files(page):
     assert tables.rewritten(page) == page.read_text(encoding="utf-8")
+
+
+def test_the_transformers_peer_reaches_the_same_weights_and_logits(tmp_path):
+    pytest.importorskip("transformers")
+    keys = SAMPLE | {"model.encoder": write_model(tmp_path / "hub"), "train.learning_rate": 0.001}
+    (run,) = cases.fine_tuning(keys | throughput.parity_settings("classify"))
+    assert throughput.parity(run)[0] < 2e-3
+    assert throughput.prediction(cases.CASES["classify_predict"], run, "parity", 0)[0] < 1e-3
