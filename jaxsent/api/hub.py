@@ -8,7 +8,7 @@ import jax
 
 from jaxsent.config import loading
 from jaxsent.errors import UserError
-from jaxsent.files import atomic
+from jaxsent.files import is_taken, write_folder
 from jaxsent.methods import Saved, storage
 
 _NAME = re.compile(r"(\w[\w.-]*)/[\w.-]+(@[\w.-]+)?")
@@ -41,14 +41,11 @@ def write(folder: Path, model: storage.Stored, temperature: float) -> None:
             f"transformers has no class for a {config['method']} model. Only those of "
             "classify and classify_base can be exported; Model.save keeps any."
         )
-    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+    if is_taken(folder):
         raise UserError(f"{folder} already holds something. Choose a new folder.")
     weights = model.saved.weights
     cooled = jax.tree.map(lambda tensor: tensor / temperature, weights["classifier"])
     saved = Saved(weights | {"classifier": cooled}, model.saved.files)
     labels = [str(label) for label in model.labels]
     files = hub.export(saved, labels, config["model.encoder"], config["model.max_tokens"])
-    with atomic(folder.resolve()) as draft:
-        draft.mkdir()
-        for name, data in files.items():
-            (draft / name).write_bytes(data)
+    write_folder(folder, files)

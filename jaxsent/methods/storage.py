@@ -12,7 +12,7 @@ from flax import traverse_util
 from jaxsent.config.loading import Values
 from jaxsent.data.examples import Label
 from jaxsent.errors import UserError
-from jaxsent.files import atomic, write_json
+from jaxsent.files import as_json, is_taken, write_folder
 from jaxsent.methods.base import Saved
 
 FORMAT = 1
@@ -46,16 +46,13 @@ def contents(model: Stored) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
 def write(folder: Path, model: Stored) -> None:
     """Write into a new or empty folder. One that holds this very model is left as it is."""
     manifest, tensors = contents(model)
-    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+    if is_taken(folder):
         if not (folder / MANIFEST).is_file() or _manifest(folder) != manifest:
             raise UserError(f"{folder} already holds something else. Choose a new folder.")
         read(folder)
         return
-    with atomic(folder.resolve()) as draft:
-        draft.mkdir()
-        for name, data in {WEIGHTS: safetensors.numpy.save(tensors), **model.saved.files}.items():
-            (draft / name).write_bytes(data)
-        write_json(draft / MANIFEST, manifest)
+    files = {WEIGHTS: safetensors.numpy.save(tensors), **model.saved.files}
+    write_folder(folder, files | {MANIFEST: as_json(manifest).encode()})
 
 
 def _damaged(folder: Path, problem: str) -> UserError:

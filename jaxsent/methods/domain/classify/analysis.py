@@ -10,7 +10,7 @@ from jaxsent.data.dataset import TrainingData
 from jaxsent.encoders.transformer.network import classify
 from jaxsent.methods.domain.classify.course import Course
 from jaxsent.methods.domain.shares import compared_shares
-from jaxsent.metrics.classification import log_probabilities
+from jaxsent.metrics import calibration
 from jaxsent.report import sections
 
 _WORTH_LABELLING, _FOLDS = 20, 4
@@ -25,7 +25,7 @@ class View:
     target: Float[np.ndarray, "rows dim"]
 
     def probabilities(self, features: np.ndarray) -> Float[np.ndarray, "rows classes"]:
-        return np.exp(log_probabilities(np.asarray(classify(self.weights, features))))
+        return calibration.probabilities(np.asarray(classify(self.weights, features)), 1)
 
 
 def domain_distance(

@@ -41,12 +41,17 @@ def covering(labels: Int[np.ndarray, " rows"], limit: int) -> Int[np.ndarray, " 
     return np.sort(np.concatenate(parts))
 
 
+def mean_length(model: Pretrained, texts: list[str], limit: int) -> float:
+    """In tokens, from a sample."""
+    some = [texts[row] for row in spread(np.arange(len(texts)), SAMPLE_ROWS)]
+    return float(model.split(some, limit).lengths.mean()) if some else 0.0
+
+
 def _affordable(config: ClassifyConfig, model: Pretrained, texts: list[str]) -> int:
     """How many of `texts` the budget allows."""
     if not (texts and config.train.budget):
         return len(texts)
-    some = [texts[row] for row in spread(np.arange(len(texts)), SAMPLE_ROWS)]
-    length = model.split(some, config.train.max_tokens).lengths.mean()
+    length = mean_length(model, texts, config.train.max_tokens)
     if (count := max(int(config.train.budget / length), 1)) < len(texts):
         log.info("train.budget allows %s of %s rows.", f"{count:,}", f"{len(texts):,}")
     return min(count, len(texts))

@@ -6,8 +6,7 @@ import time
 import numpy as np
 
 from jaxsent.data.dataset import TrainingData
-from jaxsent.methods.domain.classify.course import SAMPLE_ROWS, Course
-from jaxsent.methods.domain.pools import spread
+from jaxsent.methods.domain.classify.course import SAMPLE_ROWS, Course, mean_length
 
 _TIMED_TOKENS = 3000
 # A backward pass costs twice a forward one. The rest is padding, dropout and the update.
@@ -23,12 +22,8 @@ def minutes(course: Course, data: TrainingData) -> int:
         course.features(course.model.weights, rows, short=True)
     rate = short[rows].sum() / (time.perf_counter() - started)
 
-    limit = course.config.model.max_tokens
-
     def whole(texts: list[str]) -> float:
-        some = [texts[row] for row in spread(np.arange(len(texts)), SAMPLE_ROWS)]
-        lengths = course.model.split(some, limit).lengths if some else np.zeros(1)
-        return len(texts) * lengths.mean()
+        return len(texts) * mean_length(course.model, texts, course.config.model.max_tokens)
 
     pool = course.pieces.lengths[pools.target].sum()
     rounds = options.rounds * (len(pools.target) > 0)
