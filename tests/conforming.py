@@ -9,7 +9,7 @@ from jaxsent import api, engine, methods
 from jaxsent.api import tasks
 from jaxsent.config import loading
 from jaxsent.engine.stack import Stack
-from jaxsent.methods.domain.classify.program import LOSSES
+from jaxsent.methods.domain.classify.objective import LOSSES
 from tests.helpers import SAMPLE, write_opposed, write_paragraphs, write_sentences, write_trees
 from tests.tiny_models import write_model
 

@@ -11,7 +11,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from jaxsent.encoders.transformer import names
 from jaxsent.methods.domain.classify import hub
-from jaxsent.methods.domain.classify.program import CLIP, WARM_UP
+from jaxsent.methods.tuning import CLIP, WARM_UP
 
 # The rows of sixteen steps are sorted together, and any few steps in a row are of mean length.
 _ORDER, _PREDICTED_AT_ONCE = (0, 15, 7, 8, 3, 12, 4, 11, 1, 14, 6, 9, 2, 13, 5, 10), 16
@@ -22,7 +22,10 @@ class Peer:
         self, course: Any, stage: Any, seed: int, weights: Any, device: str, **options: bool
     ) -> None:
         self.course, self.stage, self.seed, self.device = course, stage, seed, device
-        self.sorted, self.autocast = options["packed"], stage.program.network.dtype != "float32"
+        self.sorted, self.autocast = (
+            options["packed"],
+            stage.program.objective.network.dtype != "float32",
+        )
         saved, labels = hub.saved(course.model, stage.inputs.frozen | weights), course.classes
         with tempfile.TemporaryDirectory() as folder:
             files = hub.export(
@@ -41,10 +44,14 @@ class Peer:
         sources = names.sources(course.model.architecture).items()
         self.trained = {n: tensors[own.name] for n, own in sources if n.split("/")[0] in weights}
         model.requires_grad_(False)
+
+        def kind(name: str) -> tuple[float, int]:
+            return stage.inputs.rates[name.split("/")[0]], self.trained[name].ndim
+
         groups = [
-            {"params": [t.requires_grad_() for t in self.trained.values() if t.ndim == ndim]}
-            | {"weight_decay": stage.inputs.weight_decay * (ndim - 1)}
-            for ndim in (1, 2)
+            {"params": [t.requires_grad_() for n, t in self.trained.items() if kind(n) == own]}
+            | {"peak": own[0], "weight_decay": stage.inputs.weight_decay * (own[1] - 1)}
+            for own in sorted(set(map(kind, self.trained)))
         ]
         self.optimizer = torch.optim.AdamW(groups, fused=True)
         self.forward: Any = torch.compile(model, dynamic=True) if options["compiled"] else model
@@ -73,7 +80,7 @@ class Peer:
         progress = (step + 0.5) / inputs.steps
         share = min(progress / WARM_UP, (1 - progress) / (1 - WARM_UP))
         for group in self.optimizer.param_groups:
-            group["lr"] = share * inputs.learning_rate
+            group["lr"] = share * group["peak"]
         self.optimizer.step()
 
     def predict(self, texts: Sequence[str]) -> np.ndarray:

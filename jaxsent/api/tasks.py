@@ -56,6 +56,10 @@ def _texts(name: str, texts: Any, labels: Any, aspects: Any) -> examples.Example
     return examples.from_lists(name, texts, labels)
 
 
+def _opinions(name: str, *parts: Any) -> Any:
+    return (_texts if name == "unlabelled" else rows.labelled)(name, *parts)
+
+
 def _domains(data: DataConfig) -> str:
     replaced = data.replaced_domains
     if not data.train and prepared.named(data.name):
@@ -90,7 +94,7 @@ CLASSIFICATION = Task(
 )
 ASPECTS = Task(
     aspect_dataset.load,
-    rows.labelled,
+    _opinions,
     AspectModel,
     (
         *_SCORES,

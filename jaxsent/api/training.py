@@ -10,6 +10,7 @@ from jaxsent.api import remote, run_folder, tasks
 from jaxsent.api.job import Job, finished
 from jaxsent.api.model import Model
 from jaxsent.config import Config, loading
+from jaxsent.data.aspects.dataset import adapts
 from jaxsent.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -75,7 +76,7 @@ def fit(
     written.
     """
     values, listed = read(config) | loading.flatten(overrides or {}), {}
-    task = tasks.of(method_of(values).config())
+    task = tasks.of(defaults := method_of(values).config())
     splits: dict[str, tuple[Any, Any, Any]] = {
         "train": (train, labels, aspects),
         "dev": (dev, dev_labels, dev_aspects),
@@ -87,7 +88,8 @@ def fit(
         in_memory = texts is not None and not isinstance(texts, str | Path)
         unpaired = (own_labels is not None or own_aspects is not None) > in_memory
         unpaired |= in_memory and own_labels is None and task.labelled
-        if name.endswith("labelled") and in_memory and task is not tasks.CLASSIFICATION:
+        taken = task is tasks.CLASSIFICATION or (name == "unlabelled" and adapts(defaults.data))
+        if name.endswith("labelled") and in_memory and not taken:
             raise UserError(f"{name}= is for cross-domain methods. Leave it out.")
         if name != "unlabelled" and unpaired:
             argument = "labels" if name == "train" else f"{name.partition('_')[0]}_labels"

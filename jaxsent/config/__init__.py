@@ -1,6 +1,7 @@
 """Typed settings: the sections that all methods share, and how YAML fills them."""
 
 from jaxsent.config.schema import (
+    AdaptedAspectDataConfig,
     AspectDataConfig,
     Config,
     DataConfig,
@@ -14,6 +15,7 @@ from jaxsent.config.schema import (
 )
 
 __all__ = [
+    "AdaptedAspectDataConfig",
     "AspectDataConfig",
     "Config",
     "DataConfig",

@@ -95,6 +95,15 @@ class AspectDataConfig(DataConfig):
 
 
 @dataclass(frozen=True)
+class AdaptedAspectDataConfig(AspectDataConfig):
+    unlabelled: str | None = setting(
+        None,
+        "Your file of reviews to adapt to, or 'test' for the test texts without their labels.",
+        path=True,
+    )
+
+
+@dataclass(frozen=True)
 class OneDomainConfig(DataConfig):
     source: str | None = setting(None, _CROSS_DOMAIN)
     target: str | None = setting(None, _CROSS_DOMAIN)

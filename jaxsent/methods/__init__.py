@@ -14,6 +14,7 @@ METHODS = Registry(
         "amn": "jaxsent.methods.domain.baselines.amn:METHOD",
         "antonyms": "jaxsent.methods.rewrite.baselines.antonyms:METHOD",
         "aspect_svm": "jaxsent.methods.aspect.svm:METHOD",
+        "aspects": "jaxsent.methods.aspect.tuned:METHOD",
         "atae_lstm": "jaxsent.methods.aspect.lstm:METHOD",
         "autoencoder": "jaxsent.methods.autoencoder:METHOD",
         "caae": "jaxsent.methods.rewrite.baselines.caae:METHOD",
@@ -25,6 +26,7 @@ METHODS = Registry(
         "hatn": "jaxsent.methods.domain.hatn:METHOD",
         "linear": "jaxsent.methods.domain.baselines.linear:METHOD",
         "mdal": "jaxsent.methods.rewrite.baselines.mdal:METHOD",
+        "rewrite": "jaxsent.methods.rewrite.infilling:METHOD",
         "tree_lstm": "jaxsent.methods.tree_lstm:METHOD",
     },
 )

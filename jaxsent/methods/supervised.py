@@ -15,13 +15,11 @@ from jaxsent import engine
 from jaxsent.config import TrainConfig, setting
 from jaxsent.data.batching import Ragged, Rows, Stream
 from jaxsent.encoders.recurrent import Noise
-from jaxsent.nn import updates
+from jaxsent.nn import losses, updates
 from jaxsent.nn.adagrad import Adagrad
+from jaxsent.nn.losses import Terms
 from jaxsent.nn.mapping import map_shards
 from jaxsent.nn.updates import Optimizer, SparseAdam, SparseSgd, Weights
-
-Terms = dict[str, tuple[Scalar, Scalar]]
-"""Sums and counts over one shard. Those whose names end in "loss" are minimised."""
 
 
 @dataclass(frozen=True)
@@ -102,7 +100,7 @@ class Supervised:
             return self.network.apply({"params": params}, embedded, batch, noise, method="terms")
 
         terms = jax.tree.map(jnp.sum, map_shards(shard)(embedded, batch))
-        means = {name: total / jnp.maximum(count, 1) for name, (total, count) in terms.items()}
+        means = losses.means(terms)
         parts = [terms[n][0] if self.summed else means[n] for n in terms if n.endswith("loss")]
         if self.penalised:
             parts.append(inputs.l2 * optax.tree.norm(params, squared=True))

@@ -29,7 +29,7 @@ from jaxsent.methods import supervised
 from jaxsent.methods.base import Method, Saved, Trained, Training
 from jaxsent.methods.encoding import BALANCED, Encoder, map_texts
 from jaxsent.metrics.classification import accuracy_and_loss
-from jaxsent.nn.losses import word_entropy
+from jaxsent.nn.losses import Terms, word_entropy
 from jaxsent.nn.noise import dropout
 from jaxsent.nn.segments import take
 from jaxsent.nn.updates import Weights
@@ -63,7 +63,7 @@ class TreeClassifier(nn.Module):
     def __call__(self, embedded: Array, forest: Forest) -> Float[Array, "rows classes"]:
         return self.output(self.encoder(embedded, forest, None).code)
 
-    def terms(self, embedded: Array, batch: Batch, noise: Noise | None) -> supervised.Terms:
+    def terms(self, embedded: Array, batch: Batch, noise: Noise | None) -> Terms:
         """The nodes' losses, summed over each tree."""
         hidden = self.encoder.nodes(embedded, batch.text, noise).hidden
         if noise:

@@ -40,12 +40,20 @@ def greedy(step: Step, state: Any, rows: int, steps: int) -> Int[Array, "{steps}
 
 
 def beam(step: Step, state: Any, rows: int, steps: int, width: int) -> Int[Array, "{steps} {rows}"]:
-    """Keep each row's `width` likeliest beginnings. Every array of `state` has its rows first.
-
-    The result is the one whose words are likeliest on average, since a sum favours short texts.
-    """
+    """Of `beams`, the one whose words are likeliest on average, since a sum favours short texts."""
     if width == 1:
         return greedy(step, state, rows, steps)
+    words, total, length = beams(step, state, rows, steps, width)
+    return words[:, jnp.arange(rows), (total / length).argmax(axis=1)]
+
+
+def beams(
+    step: Step, state: Any, rows: int, steps: int, width: int
+) -> tuple[Int[Array, "steps rows width"], Float[Array, "rows width"], Int[Array, "rows width"]]:
+    """Keep each row's `width` likeliest beginnings. Every array of `state` has its rows first.
+
+    Gives their words, their log probabilities in falling order, and the steps that they took.
+    """
     first = jnp.arange(rows) * width
 
     def advance(carry: tuple[Any, ...], _: None) -> tuple[Any, tuple[Array, Array]]:
@@ -69,5 +77,5 @@ def beam(step: Step, state: Any, rows: int, steps: int, width: int) -> Int[Array
     def back(place: Array, choice: tuple[Array, Array]) -> tuple[Array, Array]:
         return take(choice[0], place), take(choice[1], place)
 
-    best = first + (total / length).reshape(rows, width).argmax(axis=1)
-    return jax.lax.scan(back, best, choices, reverse=True)[1]
+    words = jax.lax.scan(back, jnp.arange(rows * width), choices, reverse=True)[1]
+    return words.reshape(steps, rows, width), total.reshape(rows, -1), length.reshape(rows, -1)

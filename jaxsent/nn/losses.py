@@ -1,9 +1,23 @@
 """Losses over a batch in which only some rows count."""
 
+from collections.abc import Mapping
+
 import jax
 import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Bool, Float, Int, Scalar
+
+Terms = dict[str, tuple[Scalar, Scalar]]
+"""Sums and counts. Those whose names end in "loss" are minimised."""
+
+
+def means(terms: Mapping[str, tuple[Array, Array]]) -> dict[str, Scalar]:
+    """Of sums and counts that may have an axis of shards."""
+    return {name: sums.sum() / jnp.maximum(count.sum(), 1) for name, (sums, count) in terms.items()}
+
+
+def total(metrics: Mapping[str, Scalar]) -> Scalar:
+    return jnp.sum(jnp.array([own for name, own in metrics.items() if name.endswith("loss")]))
 
 
 def masked_mean(values: Float[Array, " batch"], mask: Bool[Array, " batch"]) -> Scalar:

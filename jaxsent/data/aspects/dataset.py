@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxsent.config import AspectDataConfig
+from jaxsent.config import AdaptedAspectDataConfig, AspectDataConfig, DataConfig
 from jaxsent.config.schema import FOLDS
 from jaxsent.data import examples, labels, tables
 from jaxsent.data.aspects import rows, semeval_xml
@@ -31,7 +31,7 @@ from jaxsent.data.aspects.scheme import Scheme, category_key, label_key
 from jaxsent.data.builtin import semeval_sets
 from jaxsent.data.dataset import Dataset
 from jaxsent.data.examples import Examples, Label
-from jaxsent.data.splits import MAX_DEV_ROWS, canonical
+from jaxsent.data.splits import MAX_DEV_ROWS, canonical, unseen
 from jaxsent.data.tables.table import as_names
 from jaxsent.errors import MismatchError, UserError
 
@@ -48,19 +48,26 @@ class AspectData:
     train: Annotations
     dev: Annotations
     test_texts: list[str]
+    unlabelled: Sequence[str] = ()
+    """Reviews of the domain to adapt to."""
 
     @property
     def classes(self) -> list[Label]:
         return self.scheme.classes
 
 
+def adapts(config: DataConfig) -> bool:
+    return isinstance(config, AdaptedAspectDataConfig)
+
+
 def check(config: AspectDataConfig) -> None:
     """What can be refused without reading any data."""
     for key in ("source", "unlabelled", "target_labelled", "test_fold", "in_domain"):
-        if getattr(config, key):
+        if getattr(config, key) and not (key == "unlabelled" and adapts(config)):
             raise UserError(
                 f"data.{key} is for cross-domain methods. For aspects, data.name or data.train "
-                "gives the training set, and data.target or data.test another test set."
+                "gives the training set, and data.target or data.test another test set. Only the "
+                "method aspects takes data.unlabelled."
             )
     for key in ("name", "target"):
         if (name := getattr(config, key)) and not (key == "name" and config.train):
@@ -121,9 +128,10 @@ def sentence_level(found: Annotations) -> Annotations:
     return found._replace(reviews=[as_one_text(review) for review in found.reviews])
 
 
-def load(config: AspectDataConfig, given: Mapping[str, Source] | None = None) -> Dataset:
+def load(config: AspectDataConfig, given: Mapping[str, Any] | None = None) -> Dataset:
     """Assemble the splits. `given` holds those passed from Python, by their config names."""
-    parts, names = _gather(config, given or {})
+    listed = (given := dict(given or {})).pop("unlabelled", None)
+    parts, names = _gather(config, given)
     kind: str = config.aspects
     if kind == "auto":
         # In a user's table, a category beside a term may well be that of the product.
@@ -153,10 +161,13 @@ def load(config: AspectDataConfig, given: Mapping[str, Source] | None = None) ->
     for found in parts.values():
         scheme.check_labels(found)
     test = parts.get("test")
-    summary = {
+    texts = [sentence.text for sentence in sentences(test.reviews)] if test else []
+    unlabelled = _unlabelled(config, listed, texts)
+    protocol = "transductive" if config.unlabelled == "test" else "adapted" * bool(unlabelled)
+    summary: dict[str, Any] = {
         "source": names["train"],
         "target": names.get("test") if names.get("test") != names["train"] else None,
-        "protocol": "out-of-domain" if names.get("domain") else "supervised",
+        "protocol": protocol or ("out-of-domain" if names.get("domain") else "supervised"),
         "notice": None,
         "aspects": kind,
         "rows": {
@@ -166,8 +177,32 @@ def load(config: AspectDataConfig, given: Mapping[str, Source] | None = None) ->
         "overlap": {**overlap, "dropped": config.drop_overlap},
         "sha256": {part: found.digest() for part, found in parts.items()},
     }
-    texts = [sentence.text for sentence in sentences(test.reviews)] if test else []
-    return Dataset(AspectData(scheme, parts["train"], parts["dev"], texts), test, summary)
+    if unlabelled:
+        summary["rows"]["target_unlabelled"] = len(unlabelled)
+        summary["sha256"]["unlabelled"] = examples.from_lists("", unlabelled).digest()
+    data = AspectData(scheme, parts["train"], parts["dev"], texts, unlabelled)
+    return Dataset(data, test, summary)
+
+
+def _unlabelled(config: AspectDataConfig, given: Examples | None, test: list[str]) -> list[str]:
+    """Unless they were asked for, the test texts are left out."""
+    if config.unlabelled == "test":
+        if not test:
+            raise UserError("data.unlabelled=test needs a test set. Give data.test, or a file.")
+        return [text for text in test if text.strip()]
+    if config.unlabelled and semeval_xml.named(config.unlabelled):
+        found = sentences(semeval_xml.read(config.unlabelled).reviews)
+        given = examples.from_lists(config.unlabelled, [sentence.text for sentence in found])
+    elif config.unlabelled:
+        given = examples.from_file(config.unlabelled, config.text, labelled=False)
+    if given is None:
+        return []
+    if not (texts := unseen([text for text in given.texts if text.strip()], test)):
+        raise UserError(
+            f"{given.name} has no text that the test set lacks. To adapt to the test texts "
+            "themselves, set data.unlabelled=test."
+        )
+    return texts
 
 
 def _gather(

@@ -1,5 +1,6 @@
 """Treebank-style words, as the transfer benchmarks have: `ca n't`, and numerals as one word."""
 
+import functools
 import itertools
 import json
 from collections import Counter
@@ -32,7 +33,13 @@ def is_opaque(word: str) -> bool:
     return bool(_OPAQUE.fullmatch(word))
 
 
+_between_spaces = functools.lru_cache(maxsize=1 << 16)(_WORD.findall)
+
+
 def written(text: str) -> list[str]:
+    # The pattern is slow. Only markup and combining marks let it match across a space.
+    if text.isascii() and "<" not in text:
+        return [word for part in text.split(" ") for word in _between_spaces(part)]
     return _WORD.findall(text)
 
 
@@ -88,6 +95,9 @@ class Vocabulary:
 
     def __len__(self) -> int:
         return len(self.entries)
+
+    def __contains__(self, word: str) -> bool:
+        return word in self._ids
 
     def encode(self, texts: Sequence[Sequence[str]], width: int) -> Int[np.ndarray, "texts width"]:
         """The first `width` words of each text, padded with zeros."""

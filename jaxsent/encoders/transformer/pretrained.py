@@ -43,6 +43,10 @@ class Pretrained:
     def splitter(self) -> Splitter:
         return Splitter(self.files[TOKENIZER])
 
+    def check_mask(self, name: str) -> None:
+        if self.splitter.mask is None:
+            raise UserError(f"{name} has no mask token, so it cannot hide words.")
+
     def split(self, texts: Sequence[str], limit: int) -> Pieces:
         return self.splitter(texts, min(limit, self.architecture.positions))
 
@@ -66,6 +70,12 @@ def load(name: str, remedy: str = REMEDY) -> Pretrained:
     if len(splitter.marks) != 2 or splitter.size > len(model.weights["embeddings"]["words"]):
         raise UserError(f"The tokeniser of {name} does not belong to a {found.family} of its size.")
     return model
+
+
+def pins(config: Any, keys: Sequence[str]) -> dict[str, str]:
+    """For those of these keys of `config.model` that name a Hub model, its revision today."""
+    named = {key: Repository(name) for key in keys if (name := getattr(config.model, key))}
+    return {f"model.{key}": own.pinned(CONFIG).name for key, own in named.items() if not own.local}
 
 
 def _json(path: Path, name: str) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import dataclasses
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
@@ -34,6 +35,8 @@ class Analyst:
     reader: Reader
     scheme: Scheme
     thresholds: Thresholds = dataclasses.field(default_factory=Thresholds)
+    matcher: Any = None
+    """A `Matcher`, with which it can be asked about any aspect."""
 
     def files(self) -> dict[str, bytes]:
         parts = {name: dataclasses.asdict(getattr(self, name)) for name in ("scheme", "thresholds")}

@@ -27,6 +27,7 @@ from jaxsent.methods.aspect.analyst import Analyst
 from jaxsent.methods.aspect.reader import Detection, Lessons, Query, Verdict
 from jaxsent.methods.base import Method, Saved, Trained, Training
 from jaxsent.methods.encoding import Encoder, described
+from jaxsent.nn.losses import Terms
 from jaxsent.nn.noise import dropout
 from jaxsent.nn.products import product
 from jaxsent.nn.updates import Weights
@@ -110,7 +111,7 @@ class Mlp(nn.Module):
             return optax.sigmoid_binary_cross_entropy(logits, targets).sum(axis=1)
         return optax.softmax_cross_entropy(logits, targets)
 
-    def terms(self, features: Array, batch: Batch, noise: Noise | None) -> supervised.Terms:
+    def terms(self, features: Array, batch: Batch, noise: Noise | None) -> Terms:
         losses = self.losses(self(features, noise, batch.identity), batch.targets)
         return {"loss": (losses.sum(where=batch.real), batch.real.sum())}
 

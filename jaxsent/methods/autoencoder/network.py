@@ -11,10 +11,9 @@ from jaxsent.data.rewriting.words import END, START
 from jaxsent.encoders.paragraph import ParagraphEncoder, Reading, Stacked, dropping
 from jaxsent.encoders.paragraph_layout import BLOCK, END_OF_SENTENCE, Layout, Script, identities
 from jaxsent.encoders.recurrent import Noise, perturb
-from jaxsent.methods.supervised import Terms
 from jaxsent.metrics.reconstruction import OUTPUT_LIMIT
 from jaxsent.nn import decoding
-from jaxsent.nn.losses import word_entropy
+from jaxsent.nn.losses import Terms, word_entropy
 from jaxsent.nn.lstm import State, cell
 from jaxsent.nn.noise import keep_mask
 from jaxsent.nn.products import dense

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int, Scalar
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Scalar
 
 from jaxsent.methods.domain import distances
 from jaxsent.methods.domain.acan import network as acan
@@ -34,6 +34,13 @@ class Adapting(nn.Module):
 
     def setup(self) -> None:
         self.domain_head, self.pivot_heads = nn.Dense(2), nn.Dense(2 * self.classes)
+
+    @nn.nowrap
+    def create(self, key: PRNGKeyArray, dim: int) -> Any:
+        """The heads' first weights."""
+        one = jnp.zeros(2, int)
+        roles = Roles(one > 0, one > 0, one, jnp.zeros((2, self.classes), int))
+        return self.init(key, jnp.zeros((2, dim)), roles)["params"]
 
     def __call__(self, features: Features, roles: Roles) -> tuple[Scalar, ...]:
         """Every loss, so that `init` makes every head."""

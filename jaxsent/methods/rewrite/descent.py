@@ -13,7 +13,8 @@ from jaxtyping import PRNGKeyArray, Scalar
 from jaxsent import engine
 from jaxsent.config import TrainConfig, setting
 from jaxsent.methods.rewrite.batches import Batch, Sentences
-from jaxsent.methods.supervised import Terms
+from jaxsent.nn import losses
+from jaxsent.nn.losses import Terms
 from jaxsent.nn.mapping import map_shards
 
 Params = Mapping[str, Any]
@@ -103,11 +104,8 @@ class Descent:
         def loss(trained: Params, number: int) -> tuple[Scalar, engine.Metrics]:
             every, settings = {**inputs.given, **params, **trained}, {**inputs.settings, **metrics}
             shards = map_shards(lambda own: self.objective.terms(number, every, own, settings, key))
-            sums = jax.tree.map(jnp.sum, shards(batch))
-            means = {name: total / jnp.maximum(count, 1) for name, (total, count) in sums.items()}
-            return jnp.sum(
-                jnp.array([v for name, v in means.items() if name.endswith("loss")])
-            ), means
+            means = losses.means(shards(batch))
+            return losses.total(means), means
 
         for number, names in enumerate(self.objective.rounds):
             gradients, means = jax.grad(loss, has_aux=True)({n: params[n] for n in names}, number)

@@ -20,9 +20,9 @@ from jaxsent.methods.base import Saved
 from jaxsent.methods.rewrite import descent
 from jaxsent.methods.rewrite.batches import Batch, Sentences, encode, training_words
 from jaxsent.methods.rewrite.layers import Network, class_terms, pooled_windows, run
-from jaxsent.methods.supervised import Terms
 from jaxsent.metrics import fluency, rewriting
 from jaxsent.metrics.classification import accuracy_and_loss
+from jaxsent.nn.losses import Terms
 from jaxsent.nn.noise import dropout
 from jaxsent.nn.segments import take
 
@@ -95,6 +95,9 @@ def train(config: Any, data: TrainingData) -> Generator[engine.Stage, engine.Res
 
 
 class Judge:
+    PARTS = "judge", "trigrams"
+    """Of a saved rewriter's weights."""
+
     def __init__(self, saved: Saved) -> None:
         self._weights, self._vocabulary = saved.weights, words.Vocabulary.load(saved.files[_WORDS])
         self.leanings: dict[str, float] = json.loads(saved.files[_LEANINGS])

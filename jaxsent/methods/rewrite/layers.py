@@ -15,8 +15,7 @@ from jaxsent import engine
 from jaxsent.data.batching import Rows
 from jaxsent.data.rewriting.words import END, START, UNKNOWN
 from jaxsent.methods.rewrite.batches import Batch
-from jaxsent.methods.supervised import Terms
-from jaxsent.nn.losses import word_entropy
+from jaxsent.nn.losses import Terms, word_entropy
 from jaxsent.nn.products import dense
 from jaxsent.nn.segments import take
 

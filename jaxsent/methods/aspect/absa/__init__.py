@@ -51,6 +51,12 @@ def heads(encoder: Any, scheme: Scheme) -> Absa:
     return Absa(encoder, len(scheme.classes), parts, scheme.terms, scheme.linked)
 
 
+def dev_scores(analyst: Analyst, data: AspectData) -> dict[str, float]:
+    scores = scoring.score(analyst, data.dev)
+    own = {n: scores[n] for n in ("accuracy", "category_f1", "target_f1") if n in scores}
+    return own | {"mean": sum(own.values()) / len(own)}
+
+
 def stage(
     config: AbsaConfig, data: AspectData, encoder: Any, tokenise: Tokenise, first: Weights
 ) -> engine.Stage:
@@ -61,10 +67,7 @@ def stage(
     sentences = Sentences(tokenise, *Lessons.of(data.train, data.scheme, limit))
 
     def score(weights: Weights) -> dict[str, float]:
-        analyst = Analyst(AbsaReader(exact, weights, tokenise, limit), data.scheme)
-        scores = scoring.score(analyst, data.dev)
-        own = {n: scores[n] for n in ("accuracy", "category_f1", "target_f1") if n in scores}
-        return own | {"mean": sum(own.values()) / len(own)}
+        return dev_scores(Analyst(AbsaReader(exact, weights, tokenise, limit), data.scheme), data)
 
     given = training, first.table, sentences.tokens.lengths, sentences.collate, score
     return supervised.stage(

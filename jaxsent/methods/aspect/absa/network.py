@@ -9,7 +9,7 @@ import optax
 from jaxtyping import Array, Float
 
 from jaxsent.encoders.recurrent import Encoded, Noise
-from jaxsent.methods.supervised import Terms
+from jaxsent.nn.losses import Terms
 from jaxsent.nn.noise import dropout, keep_mask
 from jaxsent.nn.segments import segment_sum, take
 

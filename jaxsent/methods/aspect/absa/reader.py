@@ -68,7 +68,8 @@ class Sentences:
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _apply(network: Absa, method: str, weights: Weights, batch: Batch) -> Any:
-    embedded = take(weights.table, batch.text.ids)
+    """With no table, the batch brings its own vectors."""
+    embedded = batch.text.source if weights.table is None else take(weights.table, batch.text.ids)
     return network.apply({"params": weights.network}, embedded, batch, method=method)
 
 

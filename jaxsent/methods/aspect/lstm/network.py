@@ -10,7 +10,7 @@ from jaxtyping import Array, Float
 
 from jaxsent.encoders.lanes import Lanes
 from jaxsent.encoders.recurrent import Lstm, Noise, perturb, uniform
-from jaxsent.methods.supervised import Terms
+from jaxsent.nn.losses import Terms
 from jaxsent.nn.noise import dropout
 from jaxsent.nn.products import product
 from jaxsent.nn.segments import segment_softmax, segment_sum, take

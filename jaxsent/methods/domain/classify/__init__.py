@@ -15,10 +15,9 @@ from jaxtyping import Float
 
 from jaxsent import engine
 from jaxsent.data.dataset import TrainingData
-from jaxsent.data.hub import Repository
 from jaxsent.encoders.transformer import reading
 from jaxsent.encoders.transformer.network import Transformer, classify
-from jaxsent.encoders.transformer.pretrained import CONFIG, Pretrained
+from jaxsent.encoders.transformer.pretrained import Pretrained, pins
 from jaxsent.methods.base import Method, Saved, Trained, Training
 from jaxsent.methods.domain.classify import analysis, hub, teaching, timing
 from jaxsent.methods.domain.classify.config import ClassifyConfig
@@ -78,9 +77,5 @@ class TransformerClassifier:
         return np.asarray(classify(model.weights, features)), model.splitter.notes(pieces)
 
 
-def _pins(config: ClassifyConfig) -> dict[str, str]:
-    repository = Repository(config.model.encoder)
-    return {} if repository.local else {"model.encoder": repository.pinned(CONFIG).name}
-
-
-METHOD = Method(ClassifyConfig, train, TransformerClassifier, target_labels=True, pins=_pins)
+_PINS = functools.partial(pins, keys=["encoder"])
+METHOD = Method(ClassifyConfig, train, TransformerClassifier, target_labels=True, pins=_PINS)

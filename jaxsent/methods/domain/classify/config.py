@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass, field
 
-from jaxsent.config import Config, TrainConfig, setting
+from jaxsent.config import Config, setting
+from jaxsent.methods.tuning import ENCODER, TuningConfig
 
 
 @dataclass(frozen=True)
 class EncoderConfig:
     encoder: str = setting(
         "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
-        "A Hub model, as OWNER/NAME or OWNER/NAME@REVISION, or a folder.",
+        ENCODER,
         path=True,
     )
     max_tokens: int = setting(
@@ -18,21 +19,13 @@ class EncoderConfig:
 
 
 @dataclass(frozen=True)
-class TuningConfig(TrainConfig):
-    batch_size: int = setting(16, "Rows in a step, over all devices.", least=1)
-    epochs: float = setting(1.0, "A stage's length, in passes over its rows.", least=0)
-    evaluations: int = setting(1, "Evaluations on dev in a stage, for its curves.", least=1)
+class BudgetedConfig(TuningConfig):
     max_tokens: int = setting(
         128, "In training, a longer text is read by its head and tail.", least=8, below=8193
     )
     budget: int | None = setting(
         400_000, "Each domain gives only as many rows as hold this many tokens.", least=1000
     )
-    frozen_layers: int = setting(3, "The lowest layers, which stay as they are.", least=0)
-    learning_rate: float = setting(5e-5, "AdamW's peak rate.", least=0)
-    weight_decay: float = setting(0.01, "AdamW's decay of the kernels.", least=0)
-    dropout: float = setting(0.1, "Dropout on the output of every block.", least=0, below=1)
-    remat: bool = setting(False, "Compute each layer twice, to save memory.")
 
 
 @dataclass(frozen=True)
@@ -42,6 +35,7 @@ class AdaptationOptions:
     word_view: float = setting(
         0.7, "The most say that a bag of words has in those labels.", least=0, below=1.000001
     )
+    word_dropout: float = setting(0.0, "The share of tokens masked meanwhile.", least=0, below=1)
     recentre: bool = setting(True, "For two classes, move their boundary into any valley.")
     source_rows: float = setting(
         0.1, "Source rows for each target row while adapting.", least=0.001, below=101
@@ -54,6 +48,6 @@ class AdaptationOptions:
 
 @dataclass(frozen=True)
 class ClassifyConfig(Config):
-    train: TuningConfig = field(default_factory=TuningConfig)
+    train: BudgetedConfig = field(default_factory=BudgetedConfig)
     model: EncoderConfig = field(default_factory=EncoderConfig)
     classify: AdaptationOptions = field(default_factory=AdaptationOptions)

@@ -11,21 +11,20 @@ from jaxtyping import Float, Int
 
 from jaxsent import engine
 from jaxsent.data import splits
-from jaxsent.data.batching import Rows, Stream
+from jaxsent.data.batching import Rows
 from jaxsent.data.dataset import Labelled, TrainingData
 from jaxsent.encoders.transformer import pretrained, reading
 from jaxsent.encoders.transformer.network import Transformer, classify
 from jaxsent.encoders.transformer.pieces import Pieces, width_for
 from jaxsent.encoders.transformer.pretrained import Pretrained
-from jaxsent.errors import UserError
+from jaxsent.methods import tuning
 from jaxsent.methods.domain.adapting import Roles
 from jaxsent.methods.domain.baselines.cnn_aux import CnnAuxOptions, select_pivots
 from jaxsent.methods.domain.classify.config import ClassifyConfig
-from jaxsent.methods.domain.classify.program import LOSSES, Batch, Inputs, Tuning
+from jaxsent.methods.domain.classify.objective import LOSSES, Batch, Classifying
 from jaxsent.methods.domain.hatn.pivots import presence
 from jaxsent.methods.domain.pools import Pools, spread
 from jaxsent.metrics.classification import accuracy_and_loss
-from jaxsent.nn.attention import can_fuse
 
 log = logging.getLogger(__name__)
 SAMPLE_ROWS = 400
@@ -72,8 +71,8 @@ class Course:
     @classmethod
     def of(cls, config: ClassifyConfig, data: TrainingData) -> "Course":
         model = pretrained.load(config.model.encoder)
-        if (config.classify.pivots or config.classify.masked_lm) and model.splitter.mask is None:
-            raise UserError(f"{config.model.encoder} has no mask token, so it cannot hide words.")
+        if config.classify.pivots or config.classify.masked_lm:
+            model.check_mask(config.model.encoder)
 
         def some(part: Labelled, limit: int) -> Labelled:
             rows = covering(part.labels, limit)
@@ -148,15 +147,11 @@ class Course:
     def schedule(self, adapt: bool) -> engine.Schedule:
         return engine.Schedule.of(self.config.train, len(self.rows(adapt)))
 
-    @property
-    def frozen_layers(self) -> int:
-        return min(self.config.train.frozen_layers, len(self.model.architecture.reach) - 1)
-
     def stage(
         self, name: str, weights: Any, guesses: Float[np.ndarray, "target classes"] | None = None
     ) -> engine.Stage:
         """Train from `weights`. Given `guesses` at the target's labels, adapt to it."""
-        train, options, pools = self.config.train, self.config.classify, self.pools
+        options, pools = self.config.classify, self.pools
         pieces, adapt = self.short, guesses is not None
         scales = {
             name: getattr(options, name) for name in LOSSES if adapt and getattr(options, name)
@@ -173,32 +168,19 @@ class Course:
             has_pivot = presence(pools.corpus, pivots).astype(np.int32)
         width = width_for(int(pieces.lengths[rows].max()))
 
-        def collate(drawn: dict[str, Rows]) -> Batch:
-            index, real = rows[drawn["rows"].index], drawn["rows"].real
+        def collate(drawn: Rows) -> Batch:
+            index, real = rows[drawn.index], drawn.real
             source = index < len(self.source)
             roles = Roles(real & source, real & ~source, label[index], has_pivot[index])
-            return Batch(pieces.collate(index, drawn["rows"], width), wanted[index], roles)
+            return Batch(pieces.collate(index, drawn, width), wanted[index], roles)
 
-        fixed = {"embeddings", "embedding_norm", *(f"layer_{n}" for n in range(self.frozen_layers))}
-        frozen = {part: weights[part] for part in sorted(fixed)}
-        used = weights.keys() - fixed - (set() if "masked_lm" in scales else {"word_head"})
-        first = {part: weights[part] for part in sorted(used)}
-
-        def score(trained: Any) -> dict[str, float]:
-            logits = self.logits(frozen | trained, pools.dev, short=True)
+        def score(whole: Any) -> dict[str, float]:
+            logits = self.logits(whole, pools.dev, short=True)
             return accuracy_and_loss(logits, pools.labels[pools.dev])
 
-        dtype, schedule = engine.compute_dtype(self.config.engine), self.schedule(adapt)
-        network = Transformer(self.model.architecture, dtype, can_fuse(dtype), train.remat)
-        rates = train.learning_rate, train.weight_decay, train.dropout
-        return engine.Stage(
-            name,
-            Tuning(network, self.classes, self.model.splitter.mask or 0),
-            Inputs(frozen, first, schedule.steps, *rates, scales),
-            {"rows": Stream.of(train.sampling, train.batch_size, pieces.lengths[rows])},
-            collate,  # type: ignore[arg-type]
-            schedule,
-            score,
-            select=None,
-            probed_steps=1024,
-        )
+        settings = {"scales": scales, "word_dropout": options.word_dropout * adapt}
+        network = tuning.network(self.config, self.model)
+        objective = Classifying(network, self.classes, self.model.splitter.mask or 0)
+        given = self.model, weights, pieces.lengths[rows], collate, score, settings
+        idle = () if "masked_lm" in scales else ["word_head"]
+        return tuning.stage(name, self.config.train, objective, *given, idle)

@@ -14,6 +14,7 @@ from jaxsent.encoders.transformer.architecture import FAMILIES
 from jaxsent.encoders.transformer.pretrained import CONFIG, TOKENIZER, WEIGHTS, Pretrained
 from jaxsent.errors import UserError
 from jaxsent.methods.base import Saved
+from jaxsent.methods.tuning import HEADS
 
 _CARD = """\
 ---
@@ -40,7 +41,8 @@ and tail. The model knows the domains that it was trained on: check it on labell
 
 
 def saved(model: Pretrained, weights: dict[str, Any]) -> Saved:
-    return Saved({part: own for part, own in weights.items() if part != "word_head"}, model.files)
+    used = weights.keys() - {"word_head", HEADS}
+    return Saved({part: weights[part] for part in sorted(used)}, model.files)
 
 
 def classifier(name: str, remedy: str = REMEDY) -> tuple[list[str], Saved]:

@@ -27,7 +27,7 @@ def minutes(course: Course, data: TrainingData) -> int:
 
     pool = course.pieces.lengths[pools.target].sum()
     rounds = options.rounds * (len(pools.target) > 0)
-    trained = 1 - course.frozen_layers / len(course.model.architecture.reach)
+    trained = 1 - course.config.train.frozen(course.model) / len(course.model.architecture.reach)
     passes = {False: 1, True: rounds * (1 + bool(options.pivots or options.masked_lm))}
     read = whole(data.dev.texts) + whole(data.test_texts) + rounds * pool
     read += SAMPLE_ROWS * short.mean() * (2 + rounds + 3 * bool(rounds))

@@ -24,8 +24,8 @@ from jaxsent.methods.rewrite.layers import (
     word_losses,
 )
 from jaxsent.methods.rewrite.rewriter import Rewriter
-from jaxsent.methods.supervised import Terms
 from jaxsent.nn.decoding import greedy
+from jaxsent.nn.losses import Terms
 from jaxsent.nn.products import dense
 from jaxsent.nn.segments import take
 

@@ -19,8 +19,8 @@ from jaxsent.methods.rewrite.cycled.networks import (
 )
 from jaxsent.methods.rewrite.descent import Params
 from jaxsent.methods.rewrite.layers import class_terms, mean_over_rows
-from jaxsent.methods.supervised import Terms
 from jaxsent.nn.bleu import sentence_bleu
+from jaxsent.nn.losses import Terms
 from jaxsent.nn.noise import keep_mask
 
 
