@@ -125,12 +125,17 @@ def stage(
     score: Callable[[Any], dict[str, float]],
     settings: Mapping[str, Any],
     idle: Collection[str] = (),
+    epoch: int | None = None,
 ) -> engine.Stage:
     """Train from `weights`, on rows of these `lengths`. The `idle` parts get no gradient.
 
-    The result holds the trained parts, and `score` is given all of them.
+    An `epoch` has that many rows, by default all. The result holds the trained parts, and `score`
+    is given all of them.
     """
-    depth, schedule = len(model.architecture.reach), engine.Schedule.of(config, len(lengths))
+    depth, schedule = (
+        len(model.architecture.reach),
+        engine.Schedule.of(config, epoch or len(lengths)),
+    )
     fixed = {"embeddings", "embedding_norm", *(f"layer_{n}" for n in range(config.frozen(model)))}
     frozen = {part: own for part, own in weights.items() if part in fixed or part in idle}
     first = {part: own for part, own in weights.items() if part not in frozen}

@@ -23,7 +23,9 @@ def attend(
     """Every query must see some key."""
     if fused and query.shape == key.shape and query.shape[-1] % 8 == 0:
         q, k, v = (x.astype(dtype) for x in (query, key, value))
-        return jax.nn.dot_product_attention(q, k, v, mask=mask[:, None], implementation="cudnn")
+        # JAX cannot stack runs over this kernel unless each head has its own mask.
+        mask = jnp.broadcast_to(mask[:, None], (len(mask), query.shape[2], *mask.shape[1:]))
+        return jax.nn.dot_product_attention(q, k, v, mask=mask, implementation="cudnn")
     # With heads before tokens, and the division last, a CPU takes half the time of JAX's own.
     query *= query.shape[-1] ** -0.5
     query, key, value = (x.swapaxes(1, 2).astype(dtype) for x in (query, key, value))

@@ -87,6 +87,31 @@ class Lessons(NamedTuple):
             texts += passages.texts[own.start : own.stop if scheme.terms else own.start + 1]
         return cls(texts, queries, np.array(labels, np.int32))
 
+    def with_joined(self, count: int, rng: np.random.Generator) -> "Lessons":
+        """Add about `count` texts that are two short ones joined.
+
+        Few sentences both praise and blame, so a model would learn to judge only the whole.
+        """
+        own: dict[int, list[tuple[Query, int]]] = {}
+        for query, label in zip(self.queries, self.labels.tolist(), strict=True):
+            own.setdefault(query.text, []).append((query, label))
+        short = sorted(own, key=lambda text: len(self.texts[text]))[: 3 * len(own) // 4 + 1]
+        texts, queries, labels = list(self.texts), list(self.queries), self.labels.tolist()
+        for first, second in rng.choice(short, (count, 2)).tolist():
+            bare = [{q.category for q, _ in own[text] if not q.span} for text in (first, second)]
+            if first == second or bare[0] & bare[1]:  # Nothing would tell the two apart.
+                continue
+            end = max((query.span or (0, 0))[1] for query, _ in own[first])
+            head = texts[first][:end] + texts[first][end:].rstrip(".!? ") + ", "
+            for shift, text in ((0, first), (len(head), second)):
+                for (_, span, category), label in own[text]:
+                    queries.append(
+                        Query(len(texts), span and (span[0] + shift, span[1] + shift), category)
+                    )
+                    labels.append(label)
+            texts.append(head + texts[second])
+        return Lessons(texts, queries, np.array(labels, np.int32))
+
     def labelled(self) -> "Lessons":
         rows = np.flatnonzero(self.labels >= 0)
         return Lessons(self.texts, [self.queries[row] for row in rows], self.labels[rows])

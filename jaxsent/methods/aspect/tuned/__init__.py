@@ -40,15 +40,14 @@ def _target(config: AspectsConfig, data: AspectData, count: int) -> list[str]:
 
 
 def stage(config: AspectsConfig, data: AspectData, model: Pretrained) -> engine.Stage:
-    texts, queries, labels = Lessons.of(data.train, data.scheme, config.model.max_length)
-    target = _target(config, data, max(int(_TARGET_SHARE * len(texts)), 1))
+    lessons = Lessons.of(data.train, data.scheme, config.model.max_length)
+    count, rng = len(lessons.texts), np.random.default_rng(config.seed)
+    texts, queries, labels = lessons.with_joined(int(config.aspects.joined * count), rng)
+    target = _target(config, data, max(int(_TARGET_SHARE * count), 1))
     sentences = Sentences(functools.partial(Texts, model), texts + target, queries, labels)
-    adapting = ("reversal", "masked_lm")
-    settings = {
-        name: value
-        for name, value in dataclasses.asdict(config.aspects).items()
-        if name not in adapting or (target and value)
-    }
+    options = dataclasses.asdict(config.aspects)
+    settings = {name: options[name] for name in ("head_dropout", "word_dropout")}
+    settings |= {n: options[n] for n in ("reversal", "masked_lm") if target and options[n]}
 
     def collate(rows: Rows) -> Batch:
         batch = sentences.collate(rows)
@@ -64,7 +63,7 @@ def stage(config: AspectsConfig, data: AspectData, model: Pretrained) -> engine.
     weights = {part: own for part, own in model.weights.items() if part != "classifier"}
     given = objective, model, weights, sentences.tokens.words.pieces.lengths, collate, score
     idle = ["pooler"] + ["word_head"] * ("masked_lm" not in settings)
-    return tuning.stage("opinions", config.train, *given, settings, idle)
+    return tuning.stage("opinions", config.train, *given, settings, idle, count + len(target))
 
 
 def train(config: AspectsConfig, data: AspectData) -> Training:

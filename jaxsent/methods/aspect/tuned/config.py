@@ -21,6 +21,12 @@ class AspectsModelConfig:
 class AspectsOptions:
     head_dropout: float = setting(0.1, "Dropout in the heads.", least=0, below=1)
     word_dropout: float = setting(0.1, "The share of tokens masked in a step.", least=0, below=1)
+    joined: float = setting(
+        0.5,
+        "Pairs of sentences that are also learned as one, for each sentence.",
+        least=0,
+        below=11,
+    )
     reversal: float = setting(0.1, "With data.unlabelled, the weight of a domain loss.", least=0)
     masked_lm: float = setting(0.1, "And that of guessing its masked tokens.", least=0)
 

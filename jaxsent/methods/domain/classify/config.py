@@ -9,7 +9,7 @@ from jaxsent.methods.tuning import ENCODER, TuningConfig
 @dataclass(frozen=True)
 class EncoderConfig:
     encoder: str = setting(
-        "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
+        "intfloat/e5-small-v2",
         ENCODER,
         path=True,
     )
@@ -30,12 +30,12 @@ class BudgetedConfig(TuningConfig):
 
 @dataclass(frozen=True)
 class AdaptationOptions:
-    rounds: int = setting(1, "Stages of adaptation; 0 is a plain fine-tune.", least=0, below=11)
+    rounds: int = setting(2, "Stages of adaptation; 0 is a plain fine-tune.", least=0, below=11)
     self_training: float = setting(1.0, "The weight of the target's guessed labels.", least=0)
     word_view: float = setting(
         0.7, "The most say that a bag of words has in those labels.", least=0, below=1.000001
     )
-    word_dropout: float = setting(0.0, "The share of tokens masked meanwhile.", least=0, below=1)
+    word_dropout: float = setting(0.15, "The share of tokens masked meanwhile.", least=0, below=1)
     recentre: bool = setting(True, "For two classes, move their boundary into any valley.")
     source_rows: float = setting(
         0.1, "Source rows for each target row while adapting.", least=0.001, below=101
