@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from jaxsent.errors import DivergedError, UserError
 
 if TYPE_CHECKING:
-    from jaxsent.api import Model, connect, fit, load, sweep
+    from jaxsent.api import Model, benchmark, connect, fit, load, sweep
     from jaxsent.api.estimator import SentimentClassifier
     from jaxsent.report.findings import report_file
 
@@ -15,6 +15,7 @@ __all__ = [
     "Model",
     "SentimentClassifier",
     "UserError",
+    "benchmark",
     "connect",
     "fit",
     "load",

@@ -88,7 +88,7 @@ def main():
 
     def counted(stack):
         if stack.plan.parallel == "jit" and stack.runs[0][1] == 0:
-            flops.append(stack.lowered(range(STEPS)).compile().cost_analysis()["flops"])
+            flops.append(stack.traced(range(STEPS)).lower().compile().cost_analysis()["flops"])
         initialise(stack)
 
     Stack.initialise = counted

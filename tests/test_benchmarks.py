@@ -2,9 +2,15 @@ import dataclasses
 
 import pytest
 
-from benchmarks import cases, tables, throughput
+from benchmarks import cases, sides, tables
 from tests.helpers import SAMPLE, write_opposed, write_paragraphs, write_sentences, write_trees
 from tests.tiny_models import write_model
+
+
+def assert_alike(run, *names):
+    for side in names:
+        found = sides.parity(run, side)
+        assert (found["gap"] < 2e-3, found["disagreement"]) == (True, 0), found
 
 
 @pytest.mark.parametrize(
@@ -19,24 +25,23 @@ def test_the_peers_reach_the_same_weights(name, keys, change, tmp_path):
     pytest.importorskip("torch")
     data = {"data.train": write_opposed(tmp_path / "a.xml"), "data.aspects": "terms"}
     keys = keys | (data if name == "atae_lstm" else SAMPLE) | {"model.dim": 16}
-    (run,) = cases.CASES[name].runs(keys | throughput.parity_settings(name))
-    assert throughput.parity(run)[0] < 2e-3
-    assert throughput.parity(run, "eager, packed")[0] < 2e-3
+    (run,) = cases.CASES[name].runs(keys | sides.parity_settings(name))
+    assert_alike(run, "eager", "eager, packed")
 
     class Altered(cases.Run):
         def peer(self, *arguments, **options):
             return run.peer(*arguments, **options)
 
     wrong = dataclasses.replace(run.stage, inputs=run.stage.inputs._replace(**change))
-    assert throughput.parity(Altered(run.config, wrong, 0, run.task))[0] > 0.05
+    assert sides.parity(Altered(**vars(run) | {"stage": wrong}))["gap"] > 0.05
 
 
 def test_the_cycled_peer_reaches_the_same_weights(tmp_path):
     pytest.importorskip("torch")
     keys = {"data.train": write_sentences(tmp_path / "a.csv"), "train.batch_size": 8}
     keys |= {"model.width": 8, "model.dim": 8, "model.tagger_dim": 8, "cycled_rl.entropy": 0.001}
-    (run,) = cases.cycled_rl(keys | throughput.parity_settings("cycled_rl"))
-    assert throughput.parity(run, "eager, packed")[0] < 2e-3
+    (run,) = cases.cycled_rl(keys | sides.parity_settings("cycled_rl"))
+    assert_alike(run, "eager, packed")
 
 
 @pytest.mark.parametrize("name", ["tree_lstm", "autoencoder"])
@@ -44,8 +49,8 @@ def test_the_encoders_peers_reach_the_same_weights(name, tmp_path):
     pytest.importorskip("torch")
     write, file = (write_trees, "a.txt") if name == "tree_lstm" else (write_paragraphs, "a.csv")
     keys = {"data.train": write(tmp_path / file), "model.dim": 8, "model.hidden": 8}
-    (run,) = cases.CASES[name].runs(keys | throughput.parity_settings(name))
-    assert max(throughput.parity(run, side)[0] for side in ("eager", "eager, packed")) < 2e-3
+    (run,) = cases.CASES[name].runs(keys | sides.parity_settings(name))
+    assert_alike(run, "eager", "eager, packed")
 
 
 @pytest.mark.parametrize("page", tables.PAGES, ids=lambda page: page.name)
@@ -56,6 +61,5 @@ def test_the_docs_tables_are_those_of_the_result_files(page):
 def test_the_transformers_peer_reaches_the_same_weights_and_logits(tmp_path):
     pytest.importorskip("transformers")
     keys = SAMPLE | {"model.encoder": write_model(tmp_path / "hub"), "train.learning_rate": 0.001}
-    (run,) = cases.fine_tuning(keys | throughput.parity_settings("classify"))
-    assert throughput.parity(run)[0] < 2e-3
-    assert throughput.prediction(cases.CASES["classify_predict"], run, "parity", 0)[0] < 1e-3
+    (run,) = cases.fine_tuning(keys | sides.parity_settings("classify"))
+    assert_alike(run, "eager")

@@ -120,7 +120,7 @@ class Peer:
         return self.tensor(ids), texts
 
     def features(
-        self, ids: Tensor, streams: list[Texts], train: bool = True
+        self, ids: Tensor, streams: list[Texts], train: bool = True, size: int = 0
     ) -> tuple[Tensor, list[Tensor]]:
         rows = self.table[ids].requires_grad_()
         kernel, bias, padding = (
@@ -128,7 +128,7 @@ class Peer:
         )
         kept = torch.rand(len(ids), 1, device=self.device) >= self.options.word_dropout * train
         vectors = torch.cat([torch.stack([torch.zeros_like(padding), padding]), rows * kept])
-        size = self.task.config.train.batch_size
+        size = size or self.task.config.train.batch_size
         with torch.autocast(self.device, torch.bfloat16, enabled=self.autocast):
             pooled = [self.encode(kernel, bias, vectors, texts, size) for texts in streams]
         if self.task.config.model.normalise:
@@ -195,6 +195,10 @@ class Peer:
         with torch.no_grad():
             keep = min(self.task.config.train.averaging, step / (step + 4))
             torch._foreach_lerp_(self.average, list(self.params.values()), 1 - keep)
+
+    def predict(self, index: np.ndarray) -> Tensor:
+        _, (features,) = self.features(*self.collate(index), train=False, size=len(index))
+        return self.classify(features, train=False).float().softmax(1).mean(2)
 
     def weights(self) -> dict[str, np.ndarray]:
         tensors = dict(zip(self.params, self.average, strict=True)) | {"table": self.table}

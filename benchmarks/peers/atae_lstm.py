@@ -20,12 +20,11 @@ def embed(vectors: Tensor, word: Tensor, term: Tensor) -> tuple[Tensor, Tensor]:
     return torch.cat([words, aspect.expand_as(words)], 2), aspect[:, 0]
 
 
-def loss_of(
+def logits_of(
     p: dict[str, Tensor],
     states: Tensor,
     aspect: Tensor,
     lengths: Tensor,
-    labels: Tensor,
     rate: float,
 ) -> Tensor:
     dim, real = (
@@ -38,13 +37,13 @@ def loss_of(
     pooled = torch.bmm(weights[:, None].to(states.dtype), states)[:, 0]
     last = states[torch.arange(len(states), device=states.device), lengths - 1]
     features = functional.dropout(torch.tanh(pooled @ p["pooled"] + last @ p["last"]), rate)
-    return functional.cross_entropy(features @ p["output"] + p["bias"], labels)
+    return features @ p["output"] + p["bias"]
 
 
 @functools.cache
 def _compiled() -> tuple[Any, Any]:
     """`torch.compile` does not enter `nn.LSTM`, so it takes the parts on either side."""
-    return torch.compile(embed, dynamic=True), torch.compile(loss_of, dynamic=True)
+    return torch.compile(embed, dynamic=True), torch.compile(logits_of, dynamic=True)
 
 
 class Peer(Supervised):
@@ -70,11 +69,15 @@ class Peer(Supervised):
         self.params = {"forward.input": torch.cat(halves), **self.params}
         self.layer = self.lstm("forward.")
         self.embed: Any = _compiled()[0] if compiled else embed
-        self.loss_of: Any = _compiled()[1] if compiled else loss_of
+        self.logits_of: Any = _compiled()[1] if compiled else logits_of
         self.autocast = stage.program.network.dtype == "bfloat16"
         self.ready()
 
     def loss(self, index: np.ndarray) -> Tensor:
+        labels = self.tensor(self.questions.labels[index].astype(np.int64))
+        return functional.cross_entropy(self.predict(index), labels)
+
+    def predict(self, index: np.ndarray) -> Tensor:
         questions, train, sequences = self.questions, self.train, self.questions.sequences
         lengths = sequences.lengths[index]
         ids = sequences.ids[spans(sequences.bounds, index)]
@@ -89,9 +92,10 @@ class Peer(Supervised):
             states = rnn.pad_packed_sequence(self.layer(inputs)[0], True)[0]
         else:
             states = self.layer(inputs)[0]
-        labels = self.tensor(questions.labels[index].astype(np.int64))
         others = {n: own for n, own in self.params.items() if not n.startswith("forward.")}
-        return self.loss_of(others, states, aspect, self.tensor(lengths), labels, train.dropout)
+        return self.logits_of(
+            others, states, aspect, self.tensor(lengths), self.noise(train.dropout)
+        )
 
     def clipped(self) -> list[Tensor]:
         joined, *others = super().clipped()

@@ -10,7 +10,10 @@ from torch.nn import functional
 from torch.nn.utils import rnn
 
 from benchmarks.peers.supervised import Supervised
+from jaxsent.data.rewriting.words import END, PAD, START
 from jaxsent.data.text import ranks, spans, starts
+from jaxsent.encoders.paragraph_layout import END_OF_SENTENCE
+from jaxsent.metrics.reconstruction import OUTPUT_LIMIT
 
 
 def attend(
@@ -74,7 +77,8 @@ class Peer(Supervised):
         )
         return rnn.pad_packed_sequence(states, True)[0], last[0][0], last[1][0]
 
-    def loss(self, index: np.ndarray) -> Tensor:
+    def encode(self, index: np.ndarray) -> tuple[Any, ...]:
+        """Of the rows in the order of their numbers of sentences, the most first."""
         tokens, p, flat = self.tokens, self.params, self.kind == "standard"
         counts = tokens.paragraph_bounds[index + 1] - tokens.paragraph_bounds[index]
         order = np.argsort(-counts, kind="stable")
@@ -90,9 +94,58 @@ class Peer(Supervised):
         if not flat:
             x = state[0][self.tensor(_padded(np.arange(len(lengths)), counts, True))]
             memory, *state = self.read("encoder.sentences", x, counts, True)
+        attention = None
         if self.kind == "attention":
             by_key, by_query = p["decoder.attention"].chunk(2)
-            keys, absent = memory @ by_key, self.tensor(np.arange(counts[0]) >= counts[:, None])
+            absent = self.tensor(np.arange(counts[0]) >= counts[:, None])
+            attention = memory @ by_key, memory, absent, by_query, p["decoder.score"]
+        return state, attention, order, counts, lengths, ids, word, embedded
+
+    def open_sentence(self, x: Tensor, state: list[Tensor], attention: Any) -> list[Tensor]:
+        """For as many of the first rows as `x` has."""
+        state = [part[: len(x)] for part in state]
+        if attention:
+            own = (part[: len(x)] for part in attention[:3])
+            x = torch.cat([x, self.attend(state[0], *own, *attention[3:])], 1)
+        return [*torch.lstm_cell(x, state, *self.stacks["decoder.sentences"].parameters())]
+
+    def predict(self, index: np.ndarray) -> Tensor:
+        """Greedy decoding, for a hierarchical model. It stops when every row has ended."""
+        words, attention, order, *_ = self.encode(index)
+        p, sentences, written = self.params, words, []
+        limit = self.tensor((OUTPUT_LIMIT * self.tokens.lengths[index[order]]).astype(int).clip(1))
+        bias, ended = (
+            p["bias"].clone(),
+            torch.zeros(len(index), dtype=torch.bool, device=self.device),
+        )
+        bias[[PAD, START]] = -torch.inf
+        for step in range(int(limit.max())):
+            logits = torch.addmm(bias, words[0], p["output"])
+            if not step:
+                logits[:, [END, END_OF_SENTENCE]] = -torch.inf
+            word = logits.argmax(1)
+            ended |= (word == END) | (step >= limit)
+            written.append(word.masked_fill(ended, PAD))
+            if step % 8 == 7 and ended.all():
+                break
+            words = torch.lstm_cell(
+                self.table[word], words, *self.stacks["decoder.words"].parameters()
+            )
+            opened, closes = (
+                self.open_sentence(words[0], sentences, attention),
+                (word == END_OF_SENTENCE)[:, None],
+            )
+            words, sentences = (
+                [torch.where(closes, *pair) for pair in zip(opened, own, strict=True)]
+                for own in (words, sentences)
+            )
+        grid = torch.stack(written, 1)[self.tensor(np.argsort(order))]
+        return functional.pad(
+            grid, (0, int(OUTPUT_LIMIT * self.tokens.lengths.max()) - len(written))
+        )
+
+    def loss(self, index: np.ndarray) -> Tensor:
+        state, attention, _, counts, lengths, ids, word, embedded = self.encode(index)
         tops, targets, bounds = [], [], starts(lengths)
         for number in range(counts[0]):
             own = starts(counts)[:-1][counts > number] + number
@@ -106,10 +159,8 @@ class Peer(Supervised):
             targets.append(ids[places])
             if left := int((counts > number + 1).sum()):
                 x = states[torch.arange(left), self.tensor(sizes[:left] - 1)]
-                state = [part[:left] for part in state]
-                if self.kind == "attention":
-                    given = keys[:left], memory[:left], absent[:left], by_query, p["decoder.score"]
-                    x = torch.cat([x, self.attend(state[0], *given)], 1)
-                state = [*torch.lstm_cell(x, state, *self.stacks["decoder.sentences"].parameters())]
+                state = self.open_sentence(x, state, attention)
         wanted = self.tensor(np.concatenate(targets).astype(np.int64))
-        return self.entropy(torch.cat(tops), p["output"], p["bias"], wanted) / len(index)
+        return self.entropy(
+            torch.cat(tops), self.params["output"], self.params["bias"], wanted
+        ) / len(index)

@@ -1,7 +1,6 @@
 """Fine-tuning and prediction by transformers. Here, `packed` means batches sorted by length."""
 
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from jaxsent.methods.domain.classify import hub
 from jaxsent.methods.tuning import CLIP, WARM_UP
 
 # The rows of sixteen steps are sorted together, and any few steps in a row are of mean length.
-_ORDER, _PREDICTED_AT_ONCE = (0, 15, 7, 8, 3, 12, 4, 11, 1, 14, 6, 9, 2, 13, 5, 10), 16
+_ORDER = 0, 15, 7, 8, 3, 12, 4, 11, 1, 14, 6, 9, 2, 13, 5, 10
 
 
 class Peer:
@@ -56,7 +55,10 @@ class Peer:
         self.optimizer = torch.optim.AdamW(groups, fused=True)
         self.forward: Any = torch.compile(model, dynamic=True) if options["compiled"] else model
 
-    def _logits(self, texts: list[list[int]]) -> torch.Tensor:
+    def _logits(self, pieces: Any, rows: np.ndarray, training: bool) -> torch.Tensor:
+        if self.model.training != training:
+            self.model.train(training)
+        texts = [pieces.ids[slice(*pieces.bounds[n : n + 2])].tolist() for n in rows]
         batch = self.tokenizer.pad({"input_ids": texts}, return_tensors="pt").to(self.device)
         with torch.autocast(self.device, torch.bfloat16, enabled=self.autocast):
             return self.forward(**batch).logits.float()
@@ -70,9 +72,8 @@ class Peer:
         return np.split(rows, len(steps))[_ORDER[step - first] * self.sorted]
 
     def step(self, step: int) -> None:
-        rows, pieces, inputs = self._rows(step), self.course.short, self.stage.inputs
-        self.model.train()
-        logits = self._logits([pieces.ids[slice(*pieces.bounds[n : n + 2])].tolist() for n in rows])
+        rows, inputs = self._rows(step), self.stage.inputs
+        logits = self._logits(self.course.short, rows, training=True)
         labels = torch.tensor(self.course.pools.labels[rows], dtype=torch.long, device=self.device)
         self.optimizer.zero_grad()
         torch.nn.functional.cross_entropy(logits, labels).backward()
@@ -83,14 +84,8 @@ class Peer:
             group["lr"] = share * group["peak"]
         self.optimizer.step()
 
-    def predict(self, texts: Sequence[str]) -> np.ndarray:
-        self.model.eval()
-        ids = self.tokenizer(list(texts), truncation=True).input_ids
-        order = np.argsort([len(own) * self.sorted for own in ids], kind="stable")
-        with torch.inference_mode():
-            batches = np.split(order, range(_PREDICTED_AT_ONCE, len(order), _PREDICTED_AT_ONCE))
-            found = torch.cat([self._logits([ids[row] for row in rows]) for rows in batches])
-        return found.cpu().numpy()[np.argsort(order)]
+    def predict(self, index: np.ndarray) -> torch.Tensor:
+        return self._logits(self.course.pieces, index, training=False)
 
     def weights(self) -> dict[str, np.ndarray]:
         """A key's bias has no effect on attention, so its gradient is only rounding."""

@@ -56,10 +56,13 @@ def _compiled() -> Any:
 
 
 class Peer:
-    """Trains on the batches that `stage` draws, and samples its masks from the same noise.
+    """Trains on the batches that `stage` draws.
 
     With `packed`, only real words meet the decoders' output layers.
     """
+
+    alike = False
+    """Whether it samples its masks from jaxsent's noise, as a parity check needs."""
 
     def __init__(
         self,
@@ -73,12 +76,13 @@ class Peer:
         packed: bool,
     ) -> None:
         self.config, self.stage, self.seed, self.device, self.packed = (
-            task,
+            task.config,
             stage,
             seed,
             device,
             packed,
         )
+        self.sentences = task.sentences
         self.sources: dict[str, dict[str, Any]] = {}
         self.lstms: dict[str, Any] = {}
         for network, own in (stage.inputs.given | weights).items():
@@ -154,26 +158,36 @@ class Peer:
         attention = scores.masked_fill(ids[..., None] == 0, -1e9).softmax(0) * (ids[..., None] > 0)
         return ((attention * states).sum(0) @ p["output"] + p["bias"]).softmax(1)
 
+    def odds(self, ids: Tensor) -> Tensor:
+        p, lengths = self.sources["neutralizer"], (ids > 0).sum(0)
+        backward = self.read("neutralizer.backward", x := p["table"][ids], lengths, reverse=True)
+        backward = backward.gather(
+            0, self.reversal(len(ids), lengths)[..., None].expand_as(backward)
+        )
+        both = torch.cat([self.read("neutralizer.forward", x, lengths), backward], 2)
+        return (both @ p["output"][:, 0]).float() + p["bias"]
+
+    def decode(self, code: Tensor, side: int, steps: int) -> Tensor:
+        p, lstm = self.sources["emotionalizer"], self.lstms[f"emotionalizer.decoders.{side}"]
+        weights, shift = [own.detach() for own in lstm.parameters()], p["shift"][side].clone()
+        shift[[PAD, START]] = -torch.inf
+        state, words = (torch.full((len(code),), START, device=self.device), code, code.clone()), []
+        for _ in range(steps):
+            given = p["table"].detach(), weights, p["output"][side].detach(), shift
+            words.append((state := self.decode_step(*state, *given))[0])
+        return torch.stack(words)
+
+    def predict(self, index: np.ndarray) -> Tensor:
+        ids = torch.from_numpy(self.sentences.ids[index].T.astype(np.int64)).to(self.device)
+        kept = (self.odds(ids) > 0) & (ids > 0)
+        return self.decode(self.encode(ids, kept[:, None]), 1, len(ids) + 2).T
+
     @torch.no_grad()
     def rewards(self, ids: Tensor, masks: Tensor) -> Tensor:
-        p, code, total = self.sources["emotionalizer"], self.encode(ids, masks), 0
+        code, total = self.encode(ids, masks), 0
         square = self.config.cycled_rl.beta**2
         for side in (0, 1):
-            weights = [
-                own.detach() for own in self.lstms[f"emotionalizer.decoders.{side}"].parameters()
-            ]
-            shift = p["shift"][side].clone()
-            shift[[PAD, START]] = -torch.inf
-            state, words = (
-                (torch.full((len(code),), START, device=self.device), code, code.clone()),
-                [],
-            )
-            for _ in ids:
-                state = self.decode_step(
-                    *state, p["table"].detach(), weights, p["output"][side].detach(), shift
-                )
-                words.append(state[0])
-            outputs = torch.stack(words)
+            outputs = self.decode(code, side, len(ids))
             confidence = self.classify(outputs)[:, side].view(masks.shape[1:])
             overlap = bleu(
                 outputs.masked_fill(outputs == UNKNOWN, -1).T.reshape(*masks.shape[1:], -1), ids.T
@@ -206,29 +220,20 @@ class Peer:
         return total / ids.shape[1]
 
     def step(self, step: int) -> None:
-        stage, options, p = self.stage, self.config.cycled_rl, self.sources["neutralizer"]
+        stage, options = self.stage, self.config.cycled_rl
         batch = stage.collate(
             {n: deal(s.draw(self.seed, n, step), s.batch_size)[0] for n, s in stage.streams.items()}
         )
-        noise = _uniforms(
-            jax.random.PRNGKey(self.seed), step, batch.identity, len(batch.ids), options.samples
-        )
+        shape = len(batch.ids), options.samples
+        noise = torch.rand(*shape, len(batch.identity), device=self.device)
+        if self.alike:
+            drawn = _uniforms(jax.random.PRNGKey(self.seed), step, batch.identity, *shape)
+            noise = torch.tensor(np.asarray(drawn), device=self.device)
         ids = torch.from_numpy(batch.ids.astype(np.int64)).to(self.device)
-        real, lengths = ids > 0, (ids > 0).sum(0)
+        real = ids > 0
         with torch.autocast(self.device, torch.bfloat16, enabled=self.autocast):
-            x = p["table"][ids]
-            backward = self.read("neutralizer.backward", x, lengths, reverse=True)
-            backward = backward.gather(
-                0, self.reversal(len(ids), lengths)[..., None].expand_as(backward)
-            )
-            odds = (
-                torch.cat([self.read("neutralizer.forward", x, lengths), backward], 2)
-                @ p["output"][:, 0]
-                + p["bias"]
-            )
-            masks = (
-                torch.tensor(np.asarray(noise), device=self.device) < odds.sigmoid()[:, None]
-            ) & real[:, None]
+            odds = self.odds(ids)
+            masks = (noise < odds.sigmoid()[:, None]) & real[:, None]
             rewards = self.rewards(ids, masks)
             advantages = (rewards - rewards.mean(0)) * options.samples / (options.samples - 1)
             logs = (

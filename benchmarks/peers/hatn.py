@@ -40,6 +40,10 @@ def _parameter(array: np.ndarray) -> nn.Parameter:
     return nn.Parameter(torch.tensor(np.asarray(array)))
 
 
+def head(params: Any, features: Tensor) -> Tensor:
+    return (features @ params["kernel"] + params["bias"]).float()
+
+
 class Network(nn.Module):
     """Starts from jaxsent's parameters, under the same names, so that the two can be compared."""
 
@@ -55,7 +59,7 @@ class Network(nn.Module):
                 part = _parameter(own)
             setattr(self, name, part)
 
-    def forward(self: Any, embedded: Tensor, batch: Batch, reversal: Tensor, inputs: Any) -> Tensor:
+    def features(self: Any, embedded: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
         rows, sentences = batch.sentence_mask.shape
         memory = embedded + self.word_positions[: embedded.shape[-2]]
 
@@ -68,14 +72,18 @@ class Network(nn.Module):
                 filled = flags.index_copy(0, batch.places, filled).view(rows, sentences)
             return levels["sentences"](pooled + self.sentence_positions[:sentences], filled)
 
-        def head(params: Any, features: Tensor) -> Tensor:
-            return (features @ params["kernel"] + params["bias"]).float()
+        real = batch.ids > 0
+        return encode(self.p_net, real), encode(self.np_net, real & ~batch.hidden)
 
+    def logits(self: Any, embedded: Tensor, batch: Batch) -> Tensor:
+        return head(self.sentiment_head, torch.cat(self.features(embedded, batch), 1))
+
+    def forward(self: Any, embedded: Tensor, batch: Batch, reversal: Tensor, inputs: Any) -> Tensor:
         def penalty(params: Any) -> Tensor:
             return inputs["head_decay"] / 2 * sum(value.square().sum() for value in params.values())
 
-        real, size = batch.ids > 0, rows // 3
-        p, np_ = encode(self.p_net, real), encode(self.np_net, real & ~batch.hidden)
+        (p, np_), rows = self.features(embedded, batch), len(batch.sentence_mask)
+        size = rows // 3
         sentiment = head(self.sentiment_head, torch.cat([p[:size], np_[:size]], 1))
         loss = functional.cross_entropy(sentiment, batch.labels) + penalty(self.sentiment_head)
         reversed_p = (1 + reversal) * p[size:].detach() - reversal * p[size:]
@@ -114,6 +122,8 @@ class Peer:
         self.adam = torch.optim.Adam(self.network.parameters(), fused=True)
         self.average = [value.detach().clone() for value in self.network.parameters()]
         self.loss = torch.compile(self.network, dynamic=True) if compiled else self.network
+        self.logits: Any = self.network.logits
+        self.logits = torch.compile(self.logits, dynamic=True) if compiled else self.logits
         self.autocast = phase.network.dtype == "bfloat16"
         self._settings = {k: getattr(self.inputs, k) for k in ("head_decay", "pivot_weight")}
         steps: Any = np.arange(stage.schedule.steps)
@@ -133,11 +143,7 @@ class Peer:
         self._hidden[place] = phase.hidden()[corpus.tokens[documents.origin]]
         self._has_pivot = phase.has_pivot().astype(np.int64)
 
-    def batch(self, step: int) -> Batch:
-        seed, streams = self.seed, self.stage.streams
-        parts = [
-            rows[streams[name].draw(seed, name, step)] for name, rows in self.phase.roles().items()
-        ]
+    def batch(self, *parts: np.ndarray) -> Batch:
         index = np.concatenate(parts)
         real = self._ids[index] > 0
         cut = index, slice(real.any((0, 2)).sum()), slice(real.any((0, 1)).sum())
@@ -155,7 +161,9 @@ class Peer:
         return Batch._make(None if a is None else torch.from_numpy(a).to(**move) for a in arrays)
 
     def step(self, step: int) -> None:
-        batch, share = self.batch(step), self._shares[step]
+        streams, roles = self.stage.streams, self.phase.roles().items()
+        batch = self.batch(*(rows[streams[n].draw(self.seed, n, step)] for n, rows in roles))
+        share = self._shares[step]
         embedded = functional.embedding(batch.ids, self.table).requires_grad_()
         reversal = torch.tensor(self._reversals[step], device=self.device)
         with torch.autocast(self.device, torch.bfloat16, enabled=self.autocast):
@@ -174,6 +182,10 @@ class Peer:
             self.table.index_add_(0, batch.ids.flatten(), embedded.grad.flatten(0, -2), alpha=-rate)
             keep = min(self.inputs.averaging, step / (step + 4))
             torch._foreach_lerp_(self.average, parameters, 1 - keep)  # type: ignore[arg-type]
+
+    def predict(self, index: np.ndarray) -> Tensor:
+        batch = self.batch(index)
+        return self.logits(functional.embedding(batch.ids, self.table), batch)
 
     def weights(self) -> dict[str, np.ndarray]:
         """The averaged network and the table, by dotted name."""

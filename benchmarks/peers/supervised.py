@@ -57,10 +57,15 @@ class Supervised:
     def tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.device, non_blocking=True)
 
+    def noise(self, rate: float) -> float:
+        return rate * torch.is_grad_enabled()
+
     def vectors(self, ids: np.ndarray, word_dropout: float) -> tuple[Tensor, np.ndarray]:
         """The noisy vectors of the distinct `ids`, and each id's index into them."""
         distinct, inverse = np.unique(ids, return_inverse=True)
         self.ids = self.tensor(distinct.astype(np.int64))
+        if not torch.is_grad_enabled():
+            return self.table[self.ids], inverse
         self.rows = self.table[self.ids].requires_grad_(self.train.embedding_rate > 0)
         kept = torch.rand(len(distinct), 1, device=self.device) >= word_dropout
         return functional.dropout(self.rows * kept, self.train.vector_dropout), inverse

@@ -59,7 +59,8 @@ class Peer(Supervised):
         self.autocast = stage.program.network.encoder.dtype == "bfloat16"
         self.ready()
 
-    def loss(self, index: np.ndarray) -> Tensor:
+    def hidden(self, index: np.ndarray) -> tuple[Tensor, np.ndarray]:
+        """Each node's h, and its number."""
         p, sizes, nodes = self.params, self.trees.sizes[index], spans(self.trees.node_bounds, index)
         order = np.argsort(self.nodes[nodes, 0], kind="stable")
         own, shift = self.nodes[nodes[order]], starts(sizes)[:-1].repeat(sizes)[order]
@@ -77,8 +78,19 @@ class Peer(Supervised):
             states[start:stop] = self.compose(
                 below, p["encoder.recurrent"], p["encoder.recurrent_bias"]
             )
-        hidden = functional.dropout(states.chunk(2, 1)[0], self.train.dropout)
-        logits = torch.addmm(p["output.bias"], hidden, p["output.kernel"])
-        labels = self.tensor(self.labels[nodes[order]].astype(np.int64) - 1)
+        return states.chunk(2, 1)[0], nodes[order]
+
+    def output(self, hidden: Tensor) -> Tensor:
+        return torch.addmm(self.params["output.bias"], hidden, self.params["output.kernel"])
+
+    def predict(self, index: np.ndarray) -> Tensor:
+        hidden, nodes = self.hidden(index)
+        order, roots = np.argsort(nodes), self.trees.node_bounds[index + 1] - 1
+        return self.output(hidden[self.tensor(order[np.searchsorted(nodes, roots, sorter=order)])])
+
+    def loss(self, index: np.ndarray) -> Tensor:
+        hidden, nodes = self.hidden(index)
+        logits = self.output(functional.dropout(hidden, self.train.dropout))
+        labels = self.tensor(self.labels[nodes].astype(np.int64) - 1)
         total = functional.cross_entropy(logits, labels, ignore_index=-1, reduction="sum")
         return total / len(index)

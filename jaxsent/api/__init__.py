@@ -1,6 +1,7 @@
 """The one path that the command line and Python share."""
 
 from jaxsent.api.aspects import AspectModel, score_xml
+from jaxsent.api.benchmarking import benchmark
 from jaxsent.api.model import Model
 from jaxsent.api.rewriting import RewritingModel
 from jaxsent.api.sweep_plan import plan
@@ -13,6 +14,7 @@ __all__ = [
     "AspectModel",
     "Model",
     "RewritingModel",
+    "benchmark",
     "connect",
     "fit",
     "load",

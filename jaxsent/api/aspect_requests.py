@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from jaxsent.data import tables
+from jaxsent.data import examples, tables
 from jaxsent.data.aspects import rows, semeval_xml
 from jaxsent.data.aspects.opinions import (
+    MAX_TERM_CHARACTERS,
     Annotations,
     check_offsets,
     edited,
@@ -19,6 +20,8 @@ from jaxsent.data.aspects.scheme import Scheme
 from jaxsent.data.examples import Examples
 from jaxsent.errors import UserError
 
+_MOST_TOPICS = 200
+
 
 class Request(NamedTuple):
     found: Annotations
@@ -27,6 +30,8 @@ class Request(NamedTuple):
     summary: bool
     names: list[list[str | None]] | None = None
     """What the user called each sentence's opinions, if they come by name."""
+    topics: Sequence[str] = ()
+    """Aspects on each of which every text gets one verdict."""
 
 
 def _ask(scheme: Scheme, found: Annotations, asked: rows.Rows | None, summary: bool) -> Request:
@@ -53,6 +58,19 @@ def everywhere(texts: Examples, aspects: str | Sequence[str]) -> rows.Rows:
     return rows.from_lists(
         texts, [aspects if isinstance(aspects, str) else [*aspects]] * len(texts)
     )
+
+
+def about(request: Request, topics: str | Sequence[str]) -> Request:
+    if request.summary:
+        raise UserError("A summary covers the categories that the model finds. Give no aspects.")
+    given = [topics] if isinstance(topics, str) else examples.from_lists("topics", topics).texts
+    if not (names := [*dict.fromkeys(filter(None, map(str.strip, given)))]):
+        raise UserError("Name at least one aspect.")
+    if len(names) > _MOST_TOPICS or max(map(len, names)) > MAX_TERM_CHARACTERS:
+        raise UserError(
+            f"Name up to {_MOST_TOPICS} aspects, each of up to {MAX_TERM_CHARACTERS:,} characters."
+        )
+    return request._replace(given=True, topics=names)
 
 
 def of_texts(scheme: Scheme, texts: Examples, asked: rows.Rows | None, summary: bool) -> Request:

@@ -1,5 +1,6 @@
 """A model that judges the aspects of a text, and may also find them."""
 
+import itertools
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -11,7 +12,7 @@ from jaxtyping import Float
 from jaxsent.api import aspect_requests as requests
 from jaxsent.api import streaming
 from jaxsent.api.aspect_requests import Request
-from jaxsent.api.model import Model, Outcomes, Record, placed
+from jaxsent.api.model import Model, Outcomes, Record, placed, rehearsed
 from jaxsent.data import examples, tables
 from jaxsent.data.aspects import dataset, rows, semeval_xml
 from jaxsent.data.aspects.opinions import (
@@ -32,12 +33,14 @@ from jaxsent.files import atomic
 from jaxsent.methods.aspect import analysis, scoring
 from jaxsent.methods.aspect.analyst import Analyst
 from jaxsent.methods.aspect.reader import Query
+from jaxsent.methods.aspect.topics import survey
 from jaxsent.metrics import calibration, submission
 from jaxsent.report import sections
 from jaxsent.report.attention import AttentionMaps
 
 log = logging.getLogger(__name__)
-_REVIEWS_AT_ONCE = 4000
+# A transformer keeps a vector for every word of these.
+_CHARACTERS_AT_ONCE, _LEAST_SIZE = 400_000, 20
 
 
 class AspectModel(Model):
@@ -50,17 +53,35 @@ class AspectModel(Model):
         categories: Iterable[str | None] | None = None,
         *,
         summary: bool = False,
+        topics: Sequence[str] | None = None,
     ) -> list[Record]:
         """A record for each opinion, in order, and one for a text that has none.
 
         `aspects` has an item for each text: a term or category, a (start, end) pair, or a list of
         those. `categories` gives each text's terms a category. With neither, the model finds the
         opinions. With `summary`, it gives one for each category of a text as a whole.
+        `topics` are aspects to judge in every text, as `--aspects` gives them.
         """
         checked = examples.from_lists("texts", texts)
         given = aspects is not None or categories is not None
+        if topics is not None:
+            if given:
+                raise UserError("Give topics= for every text, or aspects= for each, but not both.")
+            return self._records(self._everywhere(checked, topics, summary))
         asked = rows.from_lists(checked, aspects, categories) if given else None
         return self._records(requests.of_texts(self._loaded.scheme, checked, asked, summary))
+
+    def _everywhere(self, texts: examples.Examples, names: Sequence[str], summary: bool) -> Request:
+        scheme = self._loaded.scheme
+        if self._loaded.matcher:
+            return requests.about(requests.of_texts(scheme, texts, None, summary), names)
+        return requests.of_texts(scheme, texts, requests.everywhere(texts, names), summary)
+
+    @placed
+    def term_vectors(self, terms: Sequence[str]) -> Float[np.ndarray, "terms dim"]:
+        if not self._loaded.matcher:
+            return super().term_vectors(terms)
+        return self._loaded.matcher.embed(terms)
 
     @placed
     def explain(
@@ -179,6 +200,12 @@ class AspectModel(Model):
             scores["calibration"] = calibration.scores(*outcomes, self.temperature)
         return scores
 
+    def rehearse(self, gold: Annotations, turn: int) -> int:
+        some = rehearsed([own for own in sentences(gold.reviews) if own.opinions], turn)
+        asked = [own.opinions[0].span or own.opinions[0].category for own in some]
+        self.predict([own.text for own in some], None if self._loaded.finds else asked)
+        return len(some)
+
     def _outcomes(self, gold: Annotations) -> Outcomes | None:
         pairs = scoring.outcomes(self._loaded, gold)
         shares, labels = (np.array([pair[n] for pair in pairs]) for n in range(2))
@@ -214,6 +241,9 @@ class AspectModel(Model):
         summary: bool = False,
     ) -> tuple[tables.Table, Request]:
         given = self._given(aspect or category, aspects)
+        if aspects and self._loaded.matcher:
+            table, request = requests.of_xml(self._loaded.scheme, path, False, None, summary)
+            return table, requests.about(request, aspects)
         return requests.of_xml(self._loaded.scheme, path, given, aspects, summary)
 
     def _ask(
@@ -230,8 +260,9 @@ class AspectModel(Model):
             raise UserError("A summary covers the categories that the model finds. Name no column.")
         columns = self._columns(table, text=text, label=None, aspect=aspect, category=category)
         texts = examples.from_table(table, columns["text"], labelled=False)
-        asked = requests.everywhere(texts, aspects) if aspects else None
-        asked = self._rows(table, columns, texts) if given and not summary else asked
+        if aspects:
+            return self._everywhere(texts, aspects, summary)
+        asked = self._rows(table, columns, texts) if given and not summary else None
         return requests.of_texts(self._loaded.scheme, texts, asked, summary)
 
     def _run(
@@ -243,14 +274,22 @@ class AspectModel(Model):
         """
         analyst, every = self._loaded, request.found.reviews
         if request.summary and not (request.given or analyst.reader.finds_categories):
-            raise UserError("Only a model that finds categories can sum up a review. Train absa.")
+            raise UserError(
+                "Only a model that finds categories can sum up a review. Train aspects."
+            )
         if not (request.given or analyst.finds):
             raise UserError(
                 "This model judges the aspects that it is given. Give aspects= with one for each "
-                "text, or train absa, which finds them."
+                "text, or train aspects, which finds them."
             )
-        for start in range(0, len(every), _REVIEWS_AT_ONCE):
-            reviews = every[start : start + _REVIEWS_AT_ONCE]
+        sizes = np.cumsum([_LEAST_SIZE + sum(len(s.text) for s in r.sentences) for r in every])
+        for _, part in itertools.groupby(
+            range(len(every)), lambda n: sizes[n] // _CHARACTERS_AT_ONCE
+        ):
+            reviews = [every[number] for number in part]
+            if request.topics:
+                yield survey(analyst, reviews, request.topics), []
+                continue
             if split and not request.given:
                 reviews = analyst.passages(reviews).as_sentences(reviews)
             if request.summary:

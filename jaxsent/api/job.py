@@ -104,14 +104,16 @@ class Job:
         run = engine.Run(whole(), self.config.seed, folder)
         return run
 
+    def model(self, trained: methods.Trained) -> Model:
+        names = {key: path.absolute().name for key, path in loading.local_paths(self.config)}
+        portable = loading.to_values(self.config) | names
+        return tasks.model_of(storage.Stored(portable, self.data.training.classes, trained.saved))
+
     def _finish(
         self, trained: methods.Trained, stages: list[Any], started: float, folder: Path | None
     ) -> Model:
-        config, data = self.config, self.data
-        names = {key: path.absolute().name for key, path in loading.local_paths(config)}
-        portable = loading.to_values(config) | names
-        model = tasks.model_of(storage.Stored(portable, data.training.classes, trained.saved))
-        model.calibrate(data.training.dev, hosts.share)
+        model = self.model(trained)
+        model.calibrate(self.data.training.dev, hosts.share)
         model.metrics = hosts.share(lambda: self._record(model, trained, stages, started, folder))
         return model
 

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -27,7 +27,13 @@ F = TypeVar("F", bound=Callable[..., Any])
 Record = dict[str, Any]
 Outcomes = tuple[Float[np.ndarray, "rows classes"], Int[np.ndarray, " rows"]]
 """Logits, and the labels that they should give."""
-_EMBEDDED_AT_ONCE, _CALIBRATION = 5000, "calibration.json"
+_EMBEDDED_AT_ONCE, _REHEARSED, _CALIBRATION = 5000, 400, "calibration.json"
+
+
+def rehearsed(rows: Sequence[Any], turn: int) -> list[Any]:
+    """Always the same rows, in a new order at each turn, since a model may keep its last."""
+    some = list(rows[:: -(-len(rows) // _REHEARSED)])
+    return some[turn % len(some) :] + some[: turn % len(some)]
 
 
 def placed(method: F) -> F:
@@ -72,7 +78,9 @@ class Model:
 
     def explain(self, texts: Iterable[str | None]) -> AttentionMaps:
         """The texts, shaded by the model's attention. A notebook shows the result."""
-        raise UserError("This model has no attention to show. hatn, atae_lstm and absa have.")
+        raise UserError(
+            "This model has no attention to show. hatn, atae_lstm, absa and aspects have."
+        )
 
     def predict_file(
         self,
@@ -132,9 +140,17 @@ class Model:
         notes = zip(texts, (note for _, own in parts for note in own), strict=False)
         return vectors, [note if text.strip() else "empty text" for text, note in notes]
 
+    def term_vectors(self, terms: Sequence[str]) -> Float[np.ndarray, "terms dim"]:
+        """By which a report groups terms."""
+        raise UserError("This model cannot group terms by meaning. One of aspects can.")
+
     def score(self, gold: Any) -> dict[str, Any]:
         """The scores of a split that the task's loader made."""
         raise NotImplementedError
+
+    def rehearse(self, gold: Any, turn: int) -> int:
+        """Predict some of such a split, for a benchmark, and say how many texts."""
+        return len(self.predict(rehearsed(gold.texts, turn)))
 
     def _outcomes(self, gold: Any) -> Outcomes | None:
         """None for a model that gives no probabilities."""

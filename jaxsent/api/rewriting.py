@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxsent.api.model import Model, Record, placed
+from jaxsent.api.model import Model, Record, placed, rehearsed
 from jaxsent.data import examples, labels, stars, tables
 from jaxsent.data.rewriting import dataset, outputs
 from jaxsent.data.rewriting.dataset import Gold
@@ -25,8 +25,14 @@ class RewritingModel(Model):
         return self._loaded
 
     @placed
-    def predict(self, texts: Iterable[str | None], to: Any = None) -> list[Record]:
-        """For each text, in order: its `rewrite` in the class `to`, and a `note`."""
+    def predict(
+        self, texts: Iterable[str | None], to: Any = None, strength: float | None = None
+    ) -> list[Record]:
+        """For each text, in order: its `rewrite` in the class `to`, and a `note`.
+
+        `strength` takes the place of the config's `rewrite.strength`.
+        """
+        rewriter = self._loaded if strength is None else self._loaded.at(strength)
         keys = [labels.class_key(label) for label in self.labels]
         if to is None or labels.class_key(to) not in keys:
             first, second = self.labels
@@ -40,7 +46,7 @@ class RewritingModel(Model):
         records = []
         for start in range(0, len(checked), _ROWS_AT_ONCE):
             some = checked[start : start + _ROWS_AT_ONCE]
-            rewrites = self._loaded(some, np.full(len(some), wanted))
+            rewrites = rewriter(some, np.full(len(some), wanted))
             verdicts = self._loaded.judge.classes([own.text for own in rewrites])
             for text, own, verdict in zip(some, rewrites, verdicts, strict=True):
                 flags = {
@@ -57,9 +63,14 @@ class RewritingModel(Model):
         return records
 
     def predict_rows(
-        self, table: tables.Table, text: Columns = None, *, to: Any = None
+        self,
+        table: tables.Table,
+        text: Columns = None,
+        *,
+        to: Any = None,
+        strength: float | None = None,
     ) -> list[Record]:
-        return self.predict(self._texts(table, text), to)
+        return self.predict(self._texts(table, text), to, strength)
 
     def evaluate(
         self,
@@ -95,6 +106,9 @@ class RewritingModel(Model):
     def score(self, gold: Any) -> dict[str, Any]:
         rewrites = self._loaded(gold.texts, 1 - gold.labels)
         return self._loaded.judge.scores(gold, [own.text for own in rewrites])
+
+    def rehearse(self, gold: Any, turn: int) -> int:
+        return len(self.predict(rehearsed(gold.texts, turn), self.labels[0]))
 
     @placed
     def _evaluate(

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+import jaxsent
 from jaxsent import __version__
 from jaxsent.cli import hosts, printing
 from jaxsent.errors import UserError
@@ -96,6 +97,27 @@ def train(
         print(printing.run(model.metrics, model.folder, first_run=config == "sample"))
 
 
+@app.command()
+def benchmark(
+    config: Annotated[str, Argument(metavar="CONFIG", help="A config's name or a YAML file.")],
+    keys: Annotated[list[str] | None, Argument(metavar="[KEY=VALUE]...")] = None,
+    seconds: Annotated[float, Option(help="The time given to each stage, and to prediction.")] = 5,
+    runs: Annotated[int, Option(help="Seeds to train together, as a sweep would.")] = 1,
+    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+    distributed: hosts.Distributed = False,
+    coordinator: hosts.Coordinator = None,
+    processes: hosts.Processes = None,
+    process_id: hosts.ProcessId = None,
+) -> None:
+    """Measure how fast a config trains and predicts on this device or pod."""
+    from jaxsent import api
+    from jaxsent.config import loading
+
+    with hosts.joined(distributed, coordinator, processes, process_id):
+        found = api.benchmark(config, loading.parse(keys or []), seconds=seconds, runs=runs)
+        print(json.dumps(found) if as_json else printing.speeds(found))
+
+
 def _commas(text: str | None) -> list[str] | None:
     return [item.strip() for item in text.split(",")] if text else None
 
@@ -153,10 +175,12 @@ def _on_sheet(file: Path, sheet: str | None) -> Path:
 
 def _options(method: Any, **options: Any) -> dict[str, Any]:
     """The options that were given. A model takes only those of its task."""
-    given = {name: value for name, value in options.items() if value}
+    given = {name: value for name, value in options.items() if value not in (None, "", [])}
+    given = {name: value for name, value in given.items() if value is not False}
     if strays := [name for name in given if name not in inspect.signature(method).parameters]:
-        rewriter, aspects = "a rewriter, such as cycled_rl", "aspects: atae_lstm or absa"
+        rewriter, aspects = "a rewriter, such as cycled_rl", "aspects: aspects, absa or atae_lstm"
         owners = {"to": rewriter, "outputs_file": rewriter, "beam": "an autoencoder"}
+        owners |= {"strength": "a model of rewrite"}
         raise UserError(
             f"This model takes no --{strays[0].removesuffix('_file')}. "
             f"That is for {owners.get(strays[0], aspects)}."
@@ -186,6 +210,9 @@ def predict(
         bool, Option("--summary", help="Give one opinion for each category of a whole review.")
     ] = False,
     to: Annotated[str | None, Option(metavar="LABEL", help="The class to rewrite to.")] = None,
+    strength: Annotated[
+        float | None, Option(help="For a rewriter: above 1 changes more, and below 1 keeps more.")
+    ] = None,
     beam: Beam = None,
     embed: Annotated[
         bool, Option("--embed", help="Give each text's vector, in place of a prediction.")
@@ -221,6 +248,7 @@ def predict(
             aspects=_commas(aspects),
             summary=summary,
             to=to,
+            strength=strength,
             beam=beam,
         )
         if count == len(found) == 1:
@@ -289,6 +317,9 @@ def report(
     ] = None,
     text: TextColumns = None,
     stars: Annotated[str | None, Option(metavar="COL", help="The column of stars.")] = None,
+    model: Annotated[
+        str | None, Option(metavar="RUN", help="A run of aspects, to group terms by meaning.")
+    ] = None,
     sheet: Sheet = None,
 ) -> None:
     """Write a report on a scored file or on runs, and print its path.
@@ -302,8 +333,9 @@ def report(
         raise UserError(f"Cannot write {out}. Give a file name that ends in .html.")
     options: dict[str, Any] = {"month": month, "dates": dates, "text": text, "stars": stars}
     if len(given) == 1 and not given[0].is_dir():
+        options["model"] = model and jaxsent.load(model)
         return print(findings.report_file(_on_sheet(given[0], sheet), out, by=by or (), **options))
-    if by or sheet or any(options.values()) or any(map(Path.is_file, given)):
+    if by or sheet or model or any(options.values()) or any(map(Path.is_file, given)):
         raise UserError(
             "Give one scored file with its options, or run folders with none but --out."
         )

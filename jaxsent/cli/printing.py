@@ -116,3 +116,22 @@ def run(metrics: dict[str, Any], folder: Path, first_run: bool) -> str:
         )
         steps["Run the benchmark"] = f"{command} train hatn data.source=books data.target=kitchen"
     return "\n".join([*lines, "", "Try next:", *(f"  {k + ':':19}{v}" for k, v in steps.items())])
+
+
+def speeds(found: dict[str, Any]) -> str:
+    from jaxsent.report.sweep_tables import markdown_grid
+
+    hardware, prediction = found["hardware"], found["prediction"]
+    rows = [["Stage", "Rows a second", "Of the matrix limit", "MiB", "Compiling, s", "Whole, s"]]
+    rows += [
+        [
+            own["name"],
+            f"{own['rows_per_second']:,.0f}",
+            f"{own['share_of_limit']:.1%}",
+            *(f"{own[key]:,.0f}" for key in ("step_mib", "compile_seconds", "stage_seconds")),
+        ]
+        for own in found["stages"]
+    ]
+    rate, compiling = (f"{prediction[k]:,.0f}" for k in ("rows_per_second", "compile_seconds"))
+    rows.append(["prediction", rate, "", "", compiling, ""])
+    return f"On {hardware['devices']} x {hardware['device']}:\n{markdown_grid(rows)}"

@@ -29,7 +29,9 @@ class Scored:
     stars: list[float | None]
     reviews: list[int]
     """Rows that are opinions of one review have the same number."""
-    aspects: list[str] | None
+    categories: list[str] | None
+    terms: list[str] | None
+    """In lower case. Both are None unless the rows are opinions."""
 
     def column(self, name: str, option: str) -> tuple[str, list[Any]]:
         number = self.table.find(option, name)
@@ -65,10 +67,6 @@ def read(path: str | Path, text: Columns = None, rating: str | None = None) -> S
     said = cells(label)
     labels = [one if share else "" for one, share in zip(said, shares, strict=True)]
     notes = cells(note) if note > end else [""] * len(rows)
-    aspects = None
-    if opinions:
-        pairs = zip(cells(start + 1), cells(start + 2), strict=True)
-        aspects = [category or term.casefold() for term, category in pairs]
     return Scored(
         own,
         examples.from_table(own, text, labelled=False).texts,
@@ -78,7 +76,8 @@ def read(path: str | Path, text: Columns = None, rating: str | None = None) -> S
         _classes(table.columns[label + 1 : end + 1], table.columns[:label], labels),
         _stars(own, rating),
         _reviews(cells(start), rows) if opinions else [*range(len(rows))],
-        aspects,
+        cells(start + 2) if opinions else None,
+        [" ".join(term.casefold().split()) for term in cells(start + 1)] if opinions else None,
     )
 
 

@@ -123,7 +123,7 @@ class Stack:
         self.shards = mesh.shape["data"] * plan.accumulate
         self.compiled = compile_program(runs[0][0].program, mesh, plan)
         # Copies of the last run fill the mesh, and are never read.
-        self._spare = -len(runs) % mesh.shape["runs"]
+        self.spare = -len(runs) % mesh.shape["runs"]
         self.runs = self._fill(runs)
         # The runs and shards that this process's devices hold lie within these.
         rows, columns = np.nonzero(np.isin(mesh.device_ids, [own.id for own in mesh.local_devices]))
@@ -137,7 +137,7 @@ class Stack:
         self.state: Any = None
 
     def _fill(self, items: Sequence[Any]) -> list[Any]:
-        return [*items, *[items[-1]] * self._spare]
+        return [*items, *[items[-1]] * self.spare]
 
     def _put(self, own: np.ndarray, spec: P, shards: bool = False) -> Array:
         """A global array, from this process's runs of it and, for a batch, its shards."""
@@ -196,15 +196,15 @@ class Stack:
     def _numbers(self, steps: range) -> Int[Array, "runs steps"]:
         return self._by_run([np.array(steps, np.int32)] * len(self.runs))
 
-    def lowered(self, steps: range) -> Any:
-        """The training of such a chunk, ready to compile."""
+    def traced(self, steps: range) -> Any:
+        """The training of such a chunk, ready to lower and compile."""
         state = jax.eval_shape(self.compiled.init, self.inputs, self.keys)
         given = state, self.inputs, self.batches(steps), self.keys, self._numbers(steps)
-        return self.compiled.advance.lower(*given)
+        return self.compiled.advance.trace(*given)
 
     def memory(self, steps: range) -> int:
         """The device bytes that training in such chunks takes, by the compiler's account."""
-        used = self.lowered(steps).compile().memory_analysis()
+        used = self.traced(steps).lower().compile().memory_analysis()
         # The arguments count twice, to cover the next batches and the best weights.
         return 2 * used.argument_size_in_bytes + used.temp_size_in_bytes
 

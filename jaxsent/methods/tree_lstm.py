@@ -78,7 +78,7 @@ class TreeClassifier(nn.Module):
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _logits(network: TreeClassifier, weights: Weights, forest: Forest) -> Array:
+def sentence_logits(network: TreeClassifier, weights: Weights, forest: Forest) -> Array:
     return network.apply({"params": weights.network}, take(weights.table, forest.ids), forest)  # type: ignore[return-value]
 
 
@@ -126,7 +126,7 @@ def prepare(
         return Batch(trees.collate(rows.index, rows.real), *columns, rows.real)  # type: ignore[call-arg]
 
     def score(weights: Weights) -> dict[str, float]:
-        logits = map_texts(functools.partial(_logits, exact), weights, dev)
+        logits = map_texts(functools.partial(sentence_logits, exact), weights, dev)
         return accuracy_and_loss(logits[:, : len(data.classes)], data.dev.labels)
 
     given = training, lexicon.table, trees.sizes, collate, score
@@ -155,7 +155,7 @@ class TreeReader:
 
     def __call__(self, texts: Sequence[str]) -> tuple[Float[np.ndarray, "rows classes"], list[str]]:
         trees = self.encoder.tokenise(texts)
-        logits = map_texts(functools.partial(_logits, self._network), self._weights, trees)
+        logits = map_texts(functools.partial(sentence_logits, self._network), self._weights, trees)
         return logits[:, : self._classes], trees.notes()
 
 

@@ -14,7 +14,7 @@ from jaxsent.data.tables.table import Columns, written
 from jaxsent.errors import UserError
 from jaxsent.files import split_sheet, write_text
 from jaxsent.metrics.classification import wilson_interval
-from jaxsent.report import pages
+from jaxsent.report import pages, terms
 from jaxsent.report.quotes import Quote, contradictions, shortened
 
 log = logging.getLogger(__name__)
@@ -25,10 +25,17 @@ Groups = dict[str, list[int]]
 
 
 class Findings:
-    def __init__(self, found: Scored) -> None:
+    def __init__(self, found: Scored, embed: terms.Embed | None = None) -> None:
         self.found, table = found, found.table
         self.rows = [row for row, label in enumerate(found.labels) if label]
         self.polarity = self._polarity()
+        named = terms.groups(
+            filter(None, (found.terms[r] for r in self.rows)) if found.terms else (), embed
+        )
+        self.terms = [named.get(term, "") for term in found.terms or ()]
+        """Each row's group of terms."""
+        pairs = zip(found.categories or (), self.terms, strict=True)
+        self.names = [category or group for category, group in pairs]
         self.quotes = {
             row: Quote(
                 f"{table.unit} {table.lines[row]}",
@@ -36,7 +43,9 @@ class Findings:
                 found.labels[row],
                 found.probabilities[row],
                 found.stars[row],
-                found.aspects[row] if found.aspects else "",
+                (found.categories[row] or found.terms[row])
+                if found.categories and found.terms
+                else "",
             )
             for row in self.rows
         }
@@ -82,10 +91,18 @@ class Findings:
         }
 
     def aspects(self, rows: list[int], most: int) -> list[dict[str, Any]]:
-        if not (most and self.found.aspects):
+        if not (most and self.names):
             return []
-        groups = _largest(_grouped(rows, self.found.aspects), most)
+        groups = _largest(_grouped(rows, self.names), most)
         return [self.tally(name or "(no aspect)", own) for name, own in groups.items()]
+
+    def by_term(self) -> list[dict[str, Any]]:
+        """Where categories hide the terms, which may suit a new domain better."""
+        rows = [row for row in self.rows if self.terms and self.terms[row]]
+        if all(self.names[row] == self.terms[row] for row in rows):
+            return []
+        groups = _largest(_grouped(rows, self.terms), _ASPECTS)
+        return [{"title": "By term", "groups": [self.tally(*group) for group in groups.items()]}]
 
     def breakdown(self, title: str, groups: Groups) -> dict[str, Any]:
         tallies = [self.tally(name, own, _ASPECTS_OF_A_GROUP) for name, own in groups.items()]
@@ -166,11 +183,13 @@ def report_file(
     dates: str | None = None,
     text: Columns = None,
     stars: str | None = None,
+    model: Any = None,
 ) -> Path:
     """Write the report on a file that `predict` wrote: to `out`, or beside it as .html.
 
     `by` names columns to group by, and `month` one of dates; with neither, evident ones are taken.
     `dates` is "dmy" or "mdy". `text` and `stars` name columns that are not evident.
+    With a `model` of `aspects`, terms are also grouped by meaning.
     """
     file, by = split_sheet(path)[0], [by] if isinstance(by, str) else by
     stem = "report" if str(file) == "-" else Path(file.name.removesuffix(".gz")).stem
@@ -179,7 +198,7 @@ def report_file(
         raise UserError(f"--dates is dmy or mdy, not '{dates}'.")
     if out.exists() and file.exists() and out.samefile(file):
         raise UserError(f"{out} is the input file. Give --out another name.")
-    findings = Findings(found := scored.read(path, text, stars))
+    findings = Findings(found := scored.read(path, text, stars), model and model.term_vectors)
     if not findings.rows:
         raise UserError(f"{found.table.name} has no scored row. Its column 'note' says why.")
     if not (month or found.table.has("month")) and "month" in by and found.date_columns():
@@ -191,13 +210,13 @@ def report_file(
     page = pages.render(
         "findings.html",
         name=Path(found.table.name).name,
-        unit="opinions" if found.aspects else "reviews",
+        unit="opinions" if found.terms else "reviews",
         reviews=len(set(found.reviews)),
         unscored=reasons[0],
         noted={note: count for note, count in reasons[1].items() if note},
         colours=findings.colours(),
         overall=findings.tally("All", findings.rows, _ASPECTS),
-        breakdowns=parts or findings.evident(dates),
+        breakdowns=findings.by_term() + (parts or findings.evident(dates)),
         contradictions=findings.contradictions(),
     )
     write_text(out, page)

@@ -92,7 +92,7 @@ class Analyst:
                 queries.append(Query(passage, span if scheme.terms else None, category))
                 places.append((number, index))
             lists.append(own)
-        self._answer(passages, queries, places, lists)
+        self.answer(passages, queries, places, lists)
         return replaced(reviews, lists)
 
     def _presence(self, passages: Passages, screen: bool) -> dict[int, np.ndarray]:
@@ -108,7 +108,7 @@ class Analyst:
         found = self.reader.detect([passages.texts[p] for p in wanted]) if wanted else []
         return {p: own.categories for p, own in zip(wanted, found, strict=True)}
 
-    def _answer(
+    def answer(
         self,
         passages: Passages,
         queries: list[Query],
@@ -147,7 +147,7 @@ class Analyst:
         passages = self.passages(reviews := edited(reviews, lambda _: None))
         found = list(self.reader.detect(passages.texts))
         lists, queries, places = self.extract(passages, found)
-        self._answer(passages, queries, places, lists)
+        self.answer(passages, queries, places, lists)
         notes = [{found[p].note for p in passages.of(n)} for n in range(len(lists))]
         return replaced(reviews, lists), [own.pop() if len(own) == 1 else "" for own in notes]
 

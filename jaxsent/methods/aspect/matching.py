@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float
 
 from jaxsent.data import text
 from jaxsent.data.aspects.opinions import Span
@@ -19,7 +19,9 @@ from jaxsent.encoders.transformer.words import MAX_TOKENS
 from jaxsent.methods.base import Saved
 
 # Chosen on the restaurants' training sentences, with their categories unseen.
-_WORD_SHARE, _MENTIONED, _NAMED = 0.5, 0.42, 0.55
+_WORD_SHARE, _MENTIONED = 0.25, 0.26
+# The cosine from which a word may stand for a name, and from which it is as good as the name.
+_NAMED, _SAME = 0.55, 0.75
 
 
 class Mention(NamedTuple):
@@ -59,39 +61,31 @@ class Matcher:
         sums = np.add.reduceat(reading.states(network, self._weights, pieces), pieces.bounds[:-1])
         return sums / np.linalg.norm(sums, axis=1, keepdims=True)
 
-    def likeness(
-        self, texts: Sequence[str], names: Sequence[str]
-    ) -> tuple[
-        Float[np.ndarray, "texts names"],
-        Float[np.ndarray, "texts names"],
-        Int[np.ndarray, "texts names"],
-    ]:
-        """Each name's cosine with each text and with its nearest word, and that word's number."""
-        corpus, wanted = text.split(texts), self.embed(names).T
-        content = [n for n, w in enumerate(corpus.words) if w not in STOP_WORDS and w[0].isalpha()]
-        by_word = np.zeros((len(corpus.words), len(names)), np.float32)
-        vectors = self.embed([*texts, *(corpus.words[n] for n in content)])
-        by_word[content] = vectors[len(texts) :] @ wanted
-        own = [
-            np.vstack([by_word[tokens], np.zeros(len(names))])
-            for tokens in np.split(corpus.tokens, corpus.text_starts[1:-1])
-        ]
-        nearest = (
-            np.array([one.max(axis=0) for one in own]),
-            np.array([one.argmax(axis=0) for one in own]),
-        )
-        return vectors[: len(texts)] @ wanted, *nearest
+    def _directions(self, names: Sequence[str]) -> Float[np.ndarray, "names dim"]:
+        """What each name adds to a sentence of a review."""
+        subjects = ["It", *(f"The {name}" for name in names)]
+        said = self.embed([f"{own} was {word}." for own in subjects for word in ("good", "bad")])
+        means = said.reshape(len(subjects), 2, -1).mean(axis=1)
+        return (own := means[1:] - means[0]) / np.linalg.norm(own, axis=1, keepdims=True)
 
     def mentions(self, texts: Sequence[str], names: Sequence[str]) -> list[list[Mention]]:
-        """For each name, the texts that speak of it."""
-        whole, word, number = self.likeness(texts, names)
-        scores = _WORD_SHARE * word + (1 - _WORD_SHARE) * whole
+        """For each name, the texts that hold it or speak of it."""
+        corpus, names = text.split(texts), [name.replace("_", " ") for name in names]
+        content = [n for n, w in enumerate(corpus.words) if w not in STOP_WORDS and w[0].isalpha()]
+        vectors = self.embed([*names, *texts, *(corpus.words[n] for n in content)])
+        named, whole, alone = np.split(vectors, [len(names), len(names) + len(texts)])
+        by_text, by_word = (
+            whole @ self._directions(names).T,
+            np.zeros((len(corpus.words), len(names))),
+        )
+        by_word[content] = alone @ named.T
         found: list[list[Mention]] = [[] for _ in names]
-        for column, name in enumerate(names):
-            for row, own in enumerate(texts):
-                span, score = next(iter(occurrences(name, own)), None), float(scores[row, column])
-                if span or score >= _MENTIONED:
-                    if not span and word[row, column] >= _NAMED:
-                        span = text.offsets(own)[number[row, column]]
-                    found[column].append(Mention(row, span, score))
+        for row, tokens in enumerate(np.split(corpus.tokens, corpus.text_starts[1:-1])):
+            for column, own in enumerate(by_word[tokens].T if len(tokens) else ()):
+                span, nearest = next(iter(occurrences(names[column], texts[row])), None), own.max()
+                score = _WORD_SHARE * nearest + (1 - _WORD_SHARE) * by_text[row, column]
+                if span or nearest >= _SAME or score >= _MENTIONED:
+                    if not span and nearest >= _NAMED:
+                        span = text.offsets(texts[row])[own.argmax()]
+                    found[column].append(Mention(row, span, max(float(score), _MENTIONED)))
         return found

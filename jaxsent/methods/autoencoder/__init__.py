@@ -51,7 +51,7 @@ def network_of(model: ParagraphConfig, tokenizer: Tokenizer, dtype: str = "float
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
-def _write(network: Autoencoder, beam: int, weights: Weights, layout: Layout) -> Array:
+def write(network: Autoencoder, beam: int, weights: Weights, layout: Layout) -> Array:
     return network.apply({"params": weights.network}, weights.table, layout, beam, method="write")  # type: ignore[return-value]
 
 
@@ -68,7 +68,7 @@ class Reconstructor:
         """The reconstruction and the note of texts that are short enough."""
         tokens, function = (
             self.encoder.tokenise(texts),
-            functools.partial(_write, self._network, beam),
+            functools.partial(write, self._network, beam),
         )
         # Decoding lasts as long as the longest input so far, so those of very many pieces go last.
         batches = engine.map_batches(

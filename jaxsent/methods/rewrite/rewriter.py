@@ -1,5 +1,6 @@
 """From whole texts to rewritten ones, for any method that rewrites short lists of words."""
 
+import dataclasses
 import difflib
 import itertools
 from collections.abc import Callable, Generator, Sequence
@@ -13,6 +14,7 @@ from jaxsent import engine
 from jaxsent.data.dataset import TrainingData
 from jaxsent.data.rewriting import words
 from jaxsent.data.rewriting.restoring import restore
+from jaxsent.errors import UserError
 from jaxsent.methods.base import Saved, Trained
 from jaxsent.methods.rewrite import judge
 from jaxsent.methods.rewrite.batches import Sentences, WordsConfig
@@ -49,6 +51,13 @@ class Rewriter:
     length: int
     """The most words in one draft."""
     judge: judge.Judge
+
+    def at(self, strength: float) -> "Rewriter":
+        if not hasattr(self.draft, "at"):
+            raise UserError("This model has only one strength. One of the config rewrite has any.")
+        if not 0 < strength <= 100:
+            raise UserError(f"A strength is above 0 and at most 100, not {strength}.")
+        return dataclasses.replace(self, draft=self.draft.at(strength))
 
     def _pieces(self, text: str) -> list[tuple[int, int]]:
         """Sentences. One that is too long is cut after its last comma that fits, or else evenly."""
@@ -102,13 +111,21 @@ def decoding(
 ) -> Rewriter:
     """For a vocabulary's size, `build` gives an object with `rewrite(params, ids, wanted)`.
 
-    That returns the words that were kept and the decoded ids, with rows first.
+    That returns the words that were kept and the decoded ids, with rows first. It is given one
+    wanted class at a time.
     """
     vocabulary, length = words.Vocabulary.load(saved.files[_WORDS]), int(saved.weights["length"][0])
     networks, outputs = build(len(vocabulary)), config.outputs(len(vocabulary))
     entries = vocabulary.entries[:outputs] + [""] * (len(vocabulary) - outputs)
 
     def draft(texts: list[list[str]], wanted: np.ndarray) -> list[Draft]:
+        sides = {
+            side: iter(turn([*itertools.compress(texts, wanted == side)], wanted[wanted == side]))
+            for side in set(wanted.tolist())
+        }
+        return [next(sides[side]) for side in wanted.tolist()]
+
+    def turn(texts: list[list[str]], wanted: np.ndarray) -> list[Draft]:
         ids = vocabulary.encode(texts, length)
         rows = (array.tolist() for array in (ids, *run(networks, "rewrite", params, ids, wanted)))
         return [

@@ -155,9 +155,9 @@ class Emotionalizer(Recurrent, kw_only=True):
         return totals.ravel() / (jnp.count_nonzero(ids, axis=0) + 1)
 
     def decode(
-        self, code: Float[Array, "rows dim"], steps: int, width: int = 1
-    ) -> Int[Array, "2 steps rows"]:
-        """What each decoder makes of each code, with a beam of this `width`."""
+        self, code: Float[Array, "rows dim"], steps: int, width: int = 1, side: Array | None = None
+    ) -> Int[Array, "*sides steps rows"]:
+        """What each decoder, or that of one `side`, makes of each code, with a beam of `width`."""
         table, dtype = self.table[: self.outputs], self.dtype
 
         def write(decoder: Any) -> Array:
@@ -169,4 +169,6 @@ class Emotionalizer(Recurrent, kw_only=True):
 
             return beam(step, State(code, code), len(code), steps, width)
 
-        return jax.vmap(write)(dict(self.decoders))
+        if side is None:
+            return jax.vmap(write)(dict(self.decoders))
+        return write({name: own[side] for name, own in self.decoders.items()})

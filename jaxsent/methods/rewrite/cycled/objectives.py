@@ -94,10 +94,11 @@ class Networks:
         return self.mask(params, ids.T).T
 
     def rewrite(self, params: Params, ids: Array, wanted: Array) -> tuple[Array, Array]:
+        """Every row wants the same class, so only its decoder runs."""
         kept, writer = self.mask(params, ids.T), self._using(params, "emotionalizer")
+        code = writer.encode(ids.T, kept[:, None])[0]
         # A rewrite may be a little longer than the longest sentence, as when it adds "not".
-        both = writer.decode(writer.encode(ids.T, kept[:, None])[0], ids.shape[1] + 2, self.beam)
-        return kept.T, jnp.where(wanted == 0, both[0], both[1]).T
+        return kept.T, writer.decode(code, ids.shape[1] + 2, self.beam, wanted[0]).T
 
     def assess(
         self, params: Params, ids: Array, label: Array, beta: Array, kept: Array

@@ -67,7 +67,7 @@ class Search:
     weights: Any
     options: InfillingOptions
 
-    def stronger(self, strength: float) -> "Search":
+    def at(self, strength: float) -> "Search":
         return dataclasses.replace(
             self, options=dataclasses.replace(self.options, strength=strength)
         )
