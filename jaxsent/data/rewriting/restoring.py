@@ -9,7 +9,7 @@ import regex
 from jaxsent.data.rewriting.words import CLITIC, NUMBER, is_opaque, normal, places
 
 _ATTACHED = regex.compile(rf"{CLITIC}|[.,;:!?%)\]…]+", regex.IGNORECASE)
-_STEMS = {"ca": "can", "wo": "will", "sha": "shall"}
+STEMS = {"ca": "can", "wo": "will", "sha": "shall"}
 Piece = int | str
 """The position of a word of the source, or a new word."""
 
@@ -83,7 +83,7 @@ def _join(text: str, spans: list[tuple[int, int]], keys: Sequence[str], pieces: 
         previous = pieces[n - 1] if n else None
         stem = isinstance(piece, str) or _negates(source[piece + 1 : piece + 2])
         if stem and not tokenised and not _negates(words[n + 1 : n + 2]):
-            word = word[:1] + _STEMS.get(word.lower(), word)[1:]
+            word = word[:1] + STEMS.get(word.lower(), word)[1:]
         if isinstance(piece, str) and (text.isupper() or (word == "i" and not text.islower())):
             word = word.upper()
         elif n == 0 and source[0][0].isupper():

@@ -9,6 +9,7 @@ from jaxtyping import Bool, Float
 from scipy.special import expit
 
 from jaxsent.data.rewriting import words
+from jaxsent.data.rewriting.restoring import STEMS
 from jaxsent.encoders.transformer.pretrained import Pretrained
 from jaxsent.encoders.transformer.words import Words
 
@@ -17,7 +18,7 @@ LONGEST = 4
 Span = tuple[int, int]
 _GAP = ""
 # Treebank spellings that no pretrained model has read.
-_SPELLINGS = {"n't": "not", "ca": "can", "wo": "will", words.NUMBER: "2", _GAP: "_"}
+_SPELLINGS = {"n't": "not", words.NUMBER: "2", _GAP: "_"} | STEMS
 # The log ratio from which a word counts as polar, and how gradually.
 _POLAR, _SOFTNESS = 1.4, 0.3
 # The least chance of being masked: for any word, and before or after the likeliest.
@@ -34,7 +35,10 @@ class Gapped(NamedTuple):
     def filled(self, fills: Sequence[Sequence[str]]) -> list[str]:
         output, done = list[str](), 0
         for (start, stop), fill in zip(self.spans, fills, strict=True):
-            output += [*self.source[done:start], *fill]
+            output += self.source[done:start]
+            if output and self.source[start:stop][:1] == ["n't"] != fill[:1] != [_GAP]:
+                output[-1] = STEMS.get(output[-1], output[-1])
+            output += fill
             done = stop
         return [*output, *self.source[done:]]
 
