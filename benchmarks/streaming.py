@@ -22,26 +22,39 @@ from jaxsent.files import write_json
 
 
 def measure(name: str, steps: int) -> dict[str, float]:
-    """The device waits for as long as collating the next chunk outlasts the present one."""
-    collate, totals = Stack.batches, {"waited": 0.0, "spent": 0.0}
+    """The device waits for as long as readying the next chunk outlasts the present one."""
+    advance, batches, totals = Stack.advance, Stack.batches, {"waited": 0.0, "spent": 0.0}
+    moments: dict[str, float] = {}
 
-    def timed(stack: Stack, chunk: range) -> Any:
-        ended: list[float] = []
+    def watched(stack: Stack, chunks: Any) -> Any:
+        launch = stack.compiled.advance
 
-        def watch() -> None:
-            jax.block_until_ready(stack.state)
-            ended.append(time.perf_counter())
+        def launched(*given: Any) -> Any:
+            moments["launched"], (state, metrics) = time.perf_counter(), launch(*given)
 
-        started = time.perf_counter()
-        (watcher := threading.Thread(target=watch)).start()
-        batches, ready = collate(stack, chunk), time.perf_counter()
-        watcher.join()
-        if chunk.start:
-            totals["waited"] += max(ready - ended[0], 0)
-            totals["spent"] += max(ready, ended[0]) - started
-        return batches
+            def watch() -> None:
+                jax.block_until_ready(metrics)
+                moments["ended"] = time.perf_counter()
 
-    Stack.batches = timed  # type: ignore[method-assign, assignment]
+            watchers.append(threading.Thread(target=watch))
+            watchers[-1].start()
+            return state, metrics
+
+        watchers.clear()
+        stack.compiled = stack.compiled._replace(advance=launched)
+        return advance(stack, chunks)
+
+    def timed(stack: Stack, chunk: range, collated: Any = None) -> Any:
+        found, ready = batches(stack, chunk, collated), time.perf_counter()
+        # The first chunk compiles.
+        if len(watchers) > 1:
+            watchers[-1].join()
+            totals["waited"] += max(ready - moments["ended"], 0)
+            totals["spent"] += max(ready, moments["ended"]) - moments["launched"]
+        return found
+
+    watchers: list[threading.Thread] = []
+    Stack.advance, Stack.batches = watched, timed  # type: ignore[method-assign, assignment]
     keys = {"data.name": name, "data.target": name, "model.vectors": None, "train.steps": steps}
     rows = api.fit("hatn", overrides=keys, progress=False).metrics["data"]["rows"]
     return {

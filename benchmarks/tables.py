@@ -10,7 +10,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from benchmarks.cases import PEERS
+from benchmarks import speed_tables
 from jaxsent.metrics import comparison
 from jaxsent.report import sweep_tables
 
@@ -42,53 +42,33 @@ def _rewriting(rows: list[dict[str, Any]]) -> str:
     return "\n\n".join(map(sweep_tables.markdown_grid, (scores, errors))) + "\n"
 
 
-def _throughput(cases: list[dict[str, Any]]) -> str:
-    lines = ["| Case | Side | ms a step | jaxsent's ratio | Compiling, s | Peak MiB |"]
-    lines.append("|---|---|---|---|---|---|")
-    for case in cases:
-        for side, own in case["sides"].items():
-            ratio = f"{case['ratios'][side]:.1f}×" if side in PEERS else ""
-            ratio = f"**{ratio}**" if case["ratios"].get(side) == case["ratio"] else ratio
-            name, side = ("", f"PyTorch, {side}") if side in PEERS else (f"`{case['case']}`", side)
-            lines.append(
-                f"| {name} | {side} | {1000 / own['steps_per_second']:,.0f} | {ratio} "
-                f"| {own['compile_seconds']:.0f} | {own['peak_host_mib']:,.0f} |"
-            )
-    return "\n".join(lines) + "\n"
-
-
-def _scaling(steps: dict[str, dict[str, float]]) -> str:
-    rows = [["Step", "GFLOP a chip", "MB exchanged a chip", "Share of time spent computing"]]
-    for name, own in steps.items():
-        sizes = f"{own['flops'] / 1e9:,.1f}", f"{own['collective_bytes'] / 1e6:,.0f}"
-        rows.append([f"`{name}`", *sizes, f"{own['efficiency']:.0%}"])
-    return sweep_tables.markdown_grid(rows) + "\n"
-
-
-def _streaming(corpora: list[dict[str, float]]) -> str:
-    rows = [["Rows streamed", "Peak MiB", "Time that the device waits"]]
+def _named(sets: list[dict[str, Any]]) -> str:
+    rows = [["Data", "System", "Mention F1", "F1 with polarity"]]
     rows += [
-        [f"{own['streamed_rows']:,}", f"{own['peak_mib']:,.0f}", f"{own['waiting_share']:.1%}"]
-        for own in corpora
+        [own["data"], name, *(f"{100 * value:.1f}" for value in scores.values())]
+        for own in sets
+        for name, scores in own["systems"].items()
     ]
     return sweep_tables.markdown_grid(rows) + "\n"
 
 
-def _prediction(files: list[dict[str, Any]]) -> str:
-    names = "rows", "seconds", "rows_a_second", "peak_mib", "compilations"
-    rows = [["Format", "Rows", "Seconds", "Rows a second", "Peak MiB", "Compilations"]]
-    rows += [[own["format"], *(f"{own[name]:,.0f}" for name in names)] for own in files]
-    return sweep_tables.markdown_grid(rows) + "\n"
+_MAKERS: dict[str, Any] = {
+    "cases": speed_tables.throughput,
+    "commands": speed_tables.commands,
+    "corpora": speed_tables.streaming,
+    "estimates": speed_tables.scaling,
+    "extraction": speed_tables.extraction,
+    "files": speed_tables.prediction,
+    "named": _named,
+    "systems": _rewriting,
+}
+"""By the key under which a benchmark writes its results."""
 
 
 def _table(path: Path, metrics: str | None) -> str:
     if path.suffix == ".json":
         found = json.loads(path.read_bytes())
-        if isinstance(found, list):
-            return _throughput(found)
-        makers: Any = {"systems": _rewriting, "estimates": _scaling, "corpora": _streaming}
-        makers |= {"files": _prediction}
-        return next(make(found[key]) for key, make in makers.items() if key in found)
+        return next(make(found[key]) for key, make in _MAKERS.items() if key in found)
     with path.open(encoding="utf-8", newline="") as file:
         rows = list(csv.DictReader(file))
     names = (metrics or "accuracy").split(",")
@@ -105,3 +85,6 @@ def rewritten(page: Path) -> str:
 if __name__ == "__main__":
     for page in PAGES:
         page.write_text(rewritten(page), encoding="utf-8")
+    for path in RESULTS.glob("throughput_*.json"):
+        picture = speed_tables.plot(json.loads(path.read_bytes())["cases"])
+        PAGES[0].with_name(f"{path.stem}.svg").write_bytes(picture)

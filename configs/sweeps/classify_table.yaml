@@ -1,7 +1,7 @@
-# Sweep: classify beside the same encoder without adaptation. --pairs all gives the twelve.
+# Sweep: classify beside the same encoder without adaptation, on the twelve pairs.
 base: classify
 sweep:
-  pairs: ["books:kitchen", "kitchen:books"]
+  pairs: all
   variants:
     Source only: {classify.rounds: 0}
     classify: {}

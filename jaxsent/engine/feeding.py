@@ -1,6 +1,8 @@
 """Collating steps on the host, and padding them to capacities that runs share."""
 
-from collections.abc import Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -22,6 +24,23 @@ def collate(stage: Stage, seed: int, step: int, shards: int, own: range | None =
         stage.collate({name: rows[shard] for name, rows in dealt.items()})
         for shard in own or range(shards)
     ]
+
+
+def ahead(make: Callable[[Any], Any], items: Iterable[Any]) -> Generator[Any, None, None]:
+    """`map`, on a thread that keeps two results ready.
+
+    Launching a GPU's kernels keeps the calling thread busy, so that one cannot also collate.
+    """
+    pool, waiting = ThreadPoolExecutor(1), deque[Future[Any]]()
+    try:
+        for item in items:
+            waiting.append(pool.submit(make, item))
+            if len(waiting) > 2:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def sizes(tree: Any) -> Capacities:

@@ -1,5 +1,6 @@
 """Several runs of one program on the mesh: `vmap` over runs of a `scan` over steps."""
 
+import contextlib
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from jaxtyping import Array, Int
 
 from jaxsent.config import EngineConfig
 from jaxsent.engine import feeding, hosts
+from jaxsent.engine.devices import compiler_options
 from jaxsent.engine.stage import Metrics, Program, Stage
 from jaxsent.nn.mapping import map_leading, micro_batches
 
@@ -94,6 +96,7 @@ def compile_program(program: Program, mesh: Mesh, plan: Plan = Plan()) -> Compil
             in_shardings=(None, runs, batches, runs, runs),
             out_shardings=(None, whole),
             donate_argnums=0,
+            compiler_options=compiler_options(mesh),
         ),
         jax.jit(map_leading(program.weights), out_shardings=runs),
         jax.jit(map_leading(finite), out_shardings=whole),
@@ -174,17 +177,18 @@ class Stack:
         both = {"state": state, "best": jax.eval_shape(self.compiled.weights, state, self.inputs)}
         return jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape[1:], leaf.dtype), both)
 
-    def batches(self, steps: range) -> Any:
-        """The batches of `steps` on the devices, with axes [runs, steps, shards, ...].
-
-        A process collates only what its own devices need.
-        """
-        trees = [
+    def _collated(self, steps: range) -> list[Any]:
+        """A process collates only what its own devices need."""
+        return [
             shard
             for stage, seed in map(self.runs.__getitem__, self._own_runs)
             for step in steps
             for shard in feeding.collate(stage, seed, step, self.shards, self._own_shards)
         ]
+
+    def batches(self, steps: range, collated: list[Any] | None = None) -> Any:
+        """The batches of `steps` on the devices, with axes [runs, steps, shards, ...]."""
+        trees = collated or self._collated(steps)
         capacities = feeding.fitting(
             self.capacities, feeding.union(hosts.gather(feeding.sizes(trees)))
         )
@@ -210,15 +214,16 @@ class Stack:
 
     def advance(self, chunks: Sequence[range]) -> Iterator[tuple[range, dict[str, np.ndarray]]]:
         """Train chunk by chunk, yielding each one's metrics as [runs, steps] arrays."""
-        batches = self.batches(chunks[0]) if chunks else None
-        for index, steps in enumerate(chunks):
-            self.state, metrics = self.compiled.advance(
-                self.state, self.inputs, batches, self.keys, self._numbers(steps)
-            )
-            # The call returns at once, so the host collates while the device trains.
-            if index + 1 < len(chunks):
-                batches = self.batches(chunks[index + 1])
-            yield steps, jax.device_get(metrics)
+        with contextlib.closing(feeding.ahead(self._collated, chunks)) as collated:
+            # Hosts exchange capacities in `batches`, so that stays on this thread.
+            ready = map(self.batches, chunks, collated)
+            batches = next(ready, None)
+            for steps in chunks:
+                self.state, metrics = self.compiled.advance(
+                    self.state, self.inputs, batches, self.keys, self._numbers(steps)
+                )
+                batches = next(ready, None)
+                yield steps, jax.device_get(metrics)
 
     def weights(self) -> Any:
         return self.compiled.weights(self.state, self.inputs)
