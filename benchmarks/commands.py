@@ -132,7 +132,7 @@ def measure(name: str, folder: Path) -> Iterator[dict[str, Any]]:
             KEYS[name] if scale == 1 else large,
             time.time(),
         )
-        call = f"from benchmarks.commands import child; child(*{(started, way, name, keys, str(out))!r})"
+        call = f"from benchmarks.commands import child; child{started, way, name, keys, str(out)}"
         subprocess.run(
             [sys.executable, "-c", call], env=environment, check=True, capture_output=True
         )

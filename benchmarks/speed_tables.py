@@ -43,9 +43,10 @@ def throughput(cases: Rows) -> str:
         )
         for size in (USUAL, PREDICTION)
     )
-    note = "Over the paper models, the geometric mean is {:.1f}× in training and {:.1f}× in prediction. ".format(
-        *means
-    )
+    note = (
+        "Over the paper models, the geometric mean is {:.1f}× in training "
+        "and {:.1f}× in prediction. "
+    ).format(*means)
     note += (
         f"Device: {first['hardware']['device']}, with {first['hardware']['cpu_cores']} host cores. "
     )

@@ -123,7 +123,7 @@ def main() -> None:
             if row and "ratio" in row:
                 pace = 1000 / row["sides"]["jaxsent"]["steps_per_second"]
                 print(
-                    f"{row['case']}, {row['size']}: {pace:.2f} ms, {row['ratio']:.2f}x {row['peer']}"
+                    f"{row['case']}, {row['size']}: {pace:.2f} ms, {row['ratio']:.2f}x", row["peer"]
                 )
             if options.json:
                 write_json(options.json, {"cases": rows})

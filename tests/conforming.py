@@ -62,6 +62,11 @@ def write_data(folder, lender):
         "model.encoder": write_model(folder / "hub"),
         "train.max_tokens": 32,
     }
+    OWN["classify"] |= {"classify.rounds": 1}
+    hub = {"model.encoder": folder / "hub", "train.frozen_layers": 0, "train.head_rate": 1e-3}
+    unlabelled = write_paragraphs(folder / "unlabelled.csv", 20)
+    OWN["aspects"] = hub | {"model.matcher": None, "data.unlabelled": unlabelled}
+    OWN["rewrite"] = hub | {"rewrite.cycles": 0}  # A cycle is the same program on other targets.
     OWN["encode_classify"] = {"model.encoder": lender}
 
 

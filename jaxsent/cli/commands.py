@@ -9,7 +9,6 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-import jaxsent
 from jaxsent import __version__
 from jaxsent.cli import hosts, printing
 from jaxsent.errors import UserError
@@ -333,7 +332,10 @@ def report(
         raise UserError(f"Cannot write {out}. Give a file name that ends in .html.")
     options: dict[str, Any] = {"month": month, "dates": dates, "text": text, "stars": stars}
     if len(given) == 1 and not given[0].is_dir():
-        options["model"] = model and jaxsent.load(model)
+        if model:
+            from jaxsent import api
+
+            options["model"] = api.load(model)
         return print(findings.report_file(_on_sheet(given[0], sheet), out, by=by or (), **options))
     if by or sheet or model or any(options.values()) or any(map(Path.is_file, given)):
         raise UserError(

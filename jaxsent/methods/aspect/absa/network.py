@@ -72,10 +72,12 @@ class Absa(nn.Module):
     """For each category, the numbers of its entity, its attribute and itself."""
     terms_found: bool
     linked: bool
+    normalised: bool = False
+    """Whether the states' entries have a variance of one, as a transformer's do."""
 
     def setup(self) -> None:
         self.finder = Finder(self.parts, self.terms_found, self.linked)
-        self.judger = Judger(self.parts, self.classes)
+        self.judger = Judger(self.parts, self.classes, self.normalised)
 
     @nn.nowrap
     def example(self) -> Batch:
@@ -165,6 +167,7 @@ class Judger(nn.Module):
 
     parts: tuple[tuple[int, ...], ...]
     classes: int
+    normalised: bool
 
     @nn.compact
     def __call__(self, encoded: Encoded, asked: Queries, noise: Noise | None) -> Judged:
@@ -182,6 +185,8 @@ class Judger(nn.Module):
         slope = -0.15 * jnp.abs(jnp.arange(-_FARTHEST, _FARTHEST + 1))
         nearness = take(self.param("nearness", lambda _: slope), distance + _FARTHEST)
         scores = jnp.einsum("qsd,qd->qs", tokens, nn.Dense(dim, name="query")(aspect))
+        # Products of such states would start out so large that nearness counted for nothing.
+        scores *= dim**-0.75 if self.normalised else 1
         scores += nearness * inside.any(axis=1, keepdims=True)
         weights = nn.softmax(scores, where=mask)
         parts = [

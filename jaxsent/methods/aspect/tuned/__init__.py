@@ -16,7 +16,7 @@ from jaxsent.encoders.transformer import pretrained
 from jaxsent.encoders.transformer.pretrained import Pretrained
 from jaxsent.methods import tuning
 from jaxsent.methods.aspect import absa, analysis, scoring
-from jaxsent.methods.aspect.absa.network import Batch
+from jaxsent.methods.aspect.absa.network import Absa, Batch
 from jaxsent.methods.aspect.absa.reader import AbsaReader, Sentences
 from jaxsent.methods.aspect.analyst import Analyst
 from jaxsent.methods.aspect.matching import Matcher
@@ -30,6 +30,10 @@ from jaxsent.nn.updates import Weights
 
 _TARGET_SHARE = 0.5
 """The most unlabelled passages, for each labelled one."""
+
+
+def _heads(scheme: Scheme) -> Absa:
+    return absa.heads(Gathering(), scheme).clone(normalised=True)
 
 
 def _target(config: AspectsConfig, data: AspectData, count: int) -> list[str]:
@@ -58,7 +62,7 @@ def stage(config: AspectsConfig, data: AspectData, model: Pretrained) -> engine.
         reader = _reader(config, Saved(weights, model.files), data.scheme)
         return absa.dev_scores(Analyst(reader, data.scheme), data)
 
-    heads = absa.heads(Gathering(), data.scheme)
+    heads = _heads(data.scheme)
     objective = Analysing(tuning.network(config, model), heads, model.splitter.mask or 0)
     weights = {part: own for part, own in model.weights.items() if part != "classifier"}
     given = objective, model, weights, sentences.tokens.words.pieces.lengths, collate, score
@@ -84,7 +88,7 @@ def _reader(config: AspectsConfig, saved: Saved, scheme: Scheme) -> AbsaReader:
     weights = {part: own for part, own in saved.weights.items() if part != Matcher.PART}
     heads = Weights(jax.device_put(weights[tuning.HEADS]["opinions"]), None)
     encoding = Encoding(Pretrained(saved.files, weights), weights)
-    return AbsaReader(absa.heads(Gathering(), scheme), heads, encoding, config.model.max_length)
+    return AbsaReader(_heads(scheme), heads, encoding, config.model.max_length)
 
 
 def load(config: AspectsConfig, saved: Saved) -> Analyst:
