@@ -75,9 +75,9 @@ def test_a_rows_result_depends_neither_on_its_batch_nor_on_the_hub_folder(run, h
 
 def test_named_aspects_get_one_verdict_a_review(run, only_by_word, tmp_path, capsys):
     twice = "Today the soup was awful but the patio was great.\n"
-    twice += "Well, the SOUP was poor but the waiter was lovely."
+    twice += "Well, the SOUP was poor but the waiter was lovely. It cost me 3 weeks of wages."
     file = write_csv(tmp_path / "new.csv", ["id", "text"], ["007", twice], ["8", ""], ["9", "???"])
-    names = "soup,ads,ambience#general,soup"
+    names = "soup,ads,restaurant#prices,soup"
     code, out, err = command(capsys, "predict", run.folder, file, "--aspects", names)
     rows = [
         (r["id"], r["category"], r["predicted_label"]) for r in csv.DictReader(io.StringIO(out))
@@ -87,7 +87,7 @@ def test_named_aspects_get_one_verdict_a_review(run, only_by_word, tmp_path, cap
         [
             ("007", "soup", "negative"),
             ("007", "ads", "not mentioned"),
-            ("007", "AMBIENCE#GENERAL", "positive"),
+            ("007", "RESTAURANT#PRICES", "negative"),
             ("8", "", ""),
         ],
     ), err

@@ -106,3 +106,5 @@ def test_a_gap_filled_with_what_it_lost_gives_the_sentence_back(mask):
 def test_a_stem_that_loses_its_negation_is_a_word_again():
     text = gaps.Gapped(["i", "ca", "n't", "wait"], [(2, 3)])
     assert (text.filled([[]]), text.filled(text.lost)) == (["i", "can", "wait"], text.source)
+    for verb, negated in (("will", ["wo", "n't"]), ("am", ["am", "not"]), ("do", ["do", "n't"])):
+        assert gaps.Gapped(["i", verb, "surely"], [(2, 3)]).filled([["n't"]]) == ["i", *negated]

@@ -21,6 +21,7 @@ from jaxsent.data.examples import Examples
 from jaxsent.errors import UserError
 
 _MOST_TOPICS = 200
+_NO_SUMMARY = "A summary covers the categories that the model finds. Give no aspects."
 
 
 class Request(NamedTuple):
@@ -38,7 +39,7 @@ def _ask(scheme: Scheme, found: Annotations, asked: rows.Rows | None, summary: b
     if asked is None:
         return Request(found, False, summary)
     if summary:
-        raise UserError("A summary covers the categories that the model finds. Give no aspects.")
+        raise UserError(_NO_SUMMARY)
     pairs = [
         [
             (one.name, opinion)
@@ -62,7 +63,7 @@ def everywhere(texts: Examples, aspects: str | Sequence[str]) -> rows.Rows:
 
 def about(request: Request, topics: str | Sequence[str]) -> Request:
     if request.summary:
-        raise UserError("A summary covers the categories that the model finds. Give no aspects.")
+        raise UserError(_NO_SUMMARY)
     given = [topics] if isinstance(topics, str) else examples.from_lists("topics", topics).texts
     if not (names := [*dict.fromkeys(filter(None, map(str.strip, given)))]):
         raise UserError("Name at least one aspect.")

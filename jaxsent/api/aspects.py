@@ -1,6 +1,5 @@
 """A model that judges the aspects of a text, and may also find them."""
 
-import itertools
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -28,19 +27,19 @@ from jaxsent.data.aspects.opinions import (
 )
 from jaxsent.data.tables.reading import Parts
 from jaxsent.data.tables.table import Columns, as_names
+from jaxsent.data.text import portions
 from jaxsent.errors import UserError
 from jaxsent.files import atomic
 from jaxsent.methods.aspect import analysis, scoring
 from jaxsent.methods.aspect.analyst import Analyst
-from jaxsent.methods.aspect.reader import Query
+from jaxsent.methods.aspect.reader import CHARACTERS_AT_ONCE, Query
 from jaxsent.methods.aspect.topics import survey
 from jaxsent.metrics import calibration, submission
 from jaxsent.report import sections
 from jaxsent.report.attention import AttentionMaps
 
 log = logging.getLogger(__name__)
-# A transformer keeps a vector for every word of these.
-_CHARACTERS_AT_ONCE, _LEAST_SIZE = 400_000, 20
+_LEAST_SIZE = 20
 
 
 class AspectModel(Model):
@@ -81,7 +80,7 @@ class AspectModel(Model):
     def term_vectors(self, terms: Sequence[str]) -> Float[np.ndarray, "terms dim"]:
         if not self._loaded.matcher:
             return super().term_vectors(terms)
-        return self._loaded.matcher.embed(terms)
+        return self._loaded.matcher.embed([*terms, "."])[:-1]
 
     @placed
     def explain(
@@ -282,13 +281,17 @@ class AspectModel(Model):
                 "This model judges the aspects that it is given. Give aspects= with one for each "
                 "text, or train aspects, which finds them."
             )
-        sizes = np.cumsum([_LEAST_SIZE + sum(len(s.text) for s in r.sentences) for r in every])
-        for _, part in itertools.groupby(
-            range(len(every)), lambda n: sizes[n] // _CHARACTERS_AT_ONCE
-        ):
-            reviews = [every[number] for number in part]
+        sizes = [_LEAST_SIZE + sum(len(s.text) for s in review.sentences) for review in every]
+        # Less than a reader takes at once, so that finding and judging meet the same texts.
+        for part in portions(sizes, CHARACTERS_AT_ONCE // 2):
+            reviews = every[part.start : part.stop]
             if request.topics:
-                yield survey(analyst, reviews, request.topics), []
+                yield (
+                    survey(
+                        analyst, [own._replace(summary=None) for own in reviews], request.topics
+                    ),
+                    [],
+                )
                 continue
             if split and not request.given:
                 reviews = analyst.passages(reviews).as_sentences(reviews)

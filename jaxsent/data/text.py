@@ -125,6 +125,12 @@ def starts(lengths: np.ndarray) -> Int[np.ndarray, " bounds"]:
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 
 
+def portions(sizes: Sequence[int], limit: int) -> list[range]:
+    """Consecutive items whose sizes add up to about `limit`."""
+    firsts = np.flatnonzero(np.diff(starts(np.array(sizes))[:-1] // limit, prepend=-1)).tolist()
+    return [range(*pair) for pair in itertools.pairwise([*firsts, len(sizes)])]
+
+
 def ranks(lengths: Int[np.ndarray, " runs"]) -> Int[np.ndarray, " items"]:
     """Each item's position in its run: [2, 3] gives [0, 1, 0, 1, 2]."""
     bounds = starts(lengths)

@@ -64,8 +64,7 @@ def dropping(noise: Noise | None, stack: int, identity: Any) -> Drop:
         if noise is None:
             return x
         key = jax.random.fold_in(jax.random.fold_in(noise.key, 10 + stack), layer)
-        flat = x.reshape(identity.size, -1)
-        return dropout(key, flat, identity.ravel(), noise.dropout).reshape(x.shape)
+        return dropout(key, x, identity, noise.dropout)
 
     return drop
 

@@ -19,7 +19,7 @@ from jaxsent.nn import losses, updates
 from jaxsent.nn.adagrad import Adagrad
 from jaxsent.nn.losses import Terms
 from jaxsent.nn.mapping import map_shards
-from jaxsent.nn.updates import Optimizer, SparseAdam, SparseSgd, Weights
+from jaxsent.nn.updates import Optimizer, SparseAdam, SparseSgd, State, Weights
 
 
 @dataclass(frozen=True)
@@ -58,13 +58,6 @@ class Inputs(NamedTuple):
     word_dropout: float
 
 
-class State(NamedTuple):
-    weights: Weights
-    optimizer: Any
-    step: Scalar
-    average: Any
-
-
 @dataclass(frozen=True)
 class Supervised:
     network: Any
@@ -80,8 +73,7 @@ class Supervised:
     def init(self, inputs: Inputs, key: PRNGKeyArray) -> State:
         given = inputs.table[:1], self.network.example(), None
         params = self.network.init(key, *given, method="terms")["params"] | inputs.given
-        weights = Weights(params, inputs.table)
-        return State(weights, self.optimizer.init(weights), jnp.zeros((), int), params)
+        return State.first(Weights(params, inputs.table), self.optimizer)
 
     def weights(self, state: State, inputs: Inputs) -> Weights:
         return state.weights._replace(network=state.average)

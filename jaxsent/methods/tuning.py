@@ -1,6 +1,7 @@
 """Fine-tuning a pretrained transformer with AdamW, under any heads and losses."""
 
 import functools
+import logging
 from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
@@ -18,6 +19,7 @@ from jaxsent.encoders.transformer.network import Transformer
 from jaxsent.encoders.transformer.pretrained import Pretrained
 from jaxsent.nn.attention import can_fuse
 
+log = logging.getLogger(__name__)
 WARM_UP, CLIP = 0.1, 1.0
 HEADS = "heads"
 """The part of the weights that is the method's own, and starts at random."""
@@ -100,7 +102,7 @@ class Tuning:
         found, metrics = jax.grad(loss, has_aux=True)(state.params)
         rule = _rule(inputs.weight_decay)
         directions, optimizer = rule.update(found, state.optimizer, state.params)
-        share = jnp.minimum(progress / WARM_UP, (1 - progress) / (1 - WARM_UP))
+        share = jnp.minimum(progress / WARM_UP, (1 - progress) / (1 - WARM_UP)).clip(0)
         params = {
             part: optax.tree.add_scale(own, -share * inputs.rates[part], directions[part])
             for part, own in state.params.items()
@@ -136,6 +138,8 @@ def stage(
         len(model.architecture.reach),
         engine.Schedule.of(config, epoch or len(lengths)),
     )
+    if config.frozen_layers >= depth:
+        log.warning("train.frozen_layers leaves only the top of %d layers to train.", depth)
     fixed = {"embeddings", "embedding_norm", *(f"layer_{n}" for n in range(config.frozen(model)))}
     frozen = {part: own for part, own in weights.items() if part in fixed or part in idle}
     first = {part: own for part, own in weights.items() if part not in frozen}

@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import PRNGKeyArray
 
-from jaxsent.nn.segments import segment_sum, take
-from jaxsent.nn.updates import Gradients, Rates, Weights, descend
+from jaxsent.nn.segments import take
+from jaxsent.nn.updates import Gradients, Rates, Weights, densified, descend, descend_densely
 
 _EPSILON = 1e-12
 
@@ -38,10 +38,8 @@ class Adagrad:
         self, weights: Weights, state: Any, found: Gradients, rates: Rates, key: PRNGKeyArray
     ) -> tuple[Weights, Any]:
         if self.momentum and self.table:
-            dense = Weights(found.network, segment_sum(found.rows, found.ids, len(weights.table)))
-            directions, state = self._rule().update(dense, state)
-            parts = zip(weights, rates, directions, strict=True)
-            return Weights(*(optax.tree.add_scale(w, -rate, d) for w, rate, d in parts)), state
+            directions, state = self._rule().update(densified(found, weights), state)
+            return descend_densely(weights, directions, rates), state
         directions, network_state = self._rule().update(found.network, state[0])
         rows, squares = found.rows, state[1]
         if self.table:

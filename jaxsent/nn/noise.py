@@ -22,8 +22,10 @@ def keep_mask(
 
 def dropout(
     key: PRNGKeyArray,
-    x: Float[Array, "batch *dim"],
-    identity: Int[Array, " batch"],
+    x: Float[Array, "*shape"],
+    identity: Int[Array, "..."],
     rate: ScalarLike,
-) -> Float[Array, "batch *dim"]:
-    return jnp.where(keep_mask(key, identity, rate, x.shape[1:]), x / (1 - rate), 0)
+) -> Float[Array, "*shape"]:
+    """`identity` has the leading axes of `x`."""
+    kept = keep_mask(key, identity.ravel(), rate, x.shape[identity.ndim :])
+    return jnp.where(kept.reshape(x.shape), x / (1 - rate), 0)

@@ -63,6 +63,19 @@ def gradients(
     return Gradients(network, *merge_rows(ids, rows, len(weights.table))), aux
 
 
+class State(NamedTuple):
+    """Of a program with one optimiser, which predicts with a moving average of its network."""
+
+    weights: Weights
+    optimizer: Any
+    step: Scalar
+    average: Any
+
+    @classmethod
+    def first(cls, weights: Weights, optimizer: "Optimizer") -> "State":
+        return cls(weights, optimizer.init(weights), jnp.zeros((), int), weights.network)
+
+
 def average(old: Any, new: Any, decay: ScalarLike, step: Scalar) -> Any:
     """A moving average whose memory starts short, so that the first weights leave no trace."""
     return optax.incremental_update(new, old, 1 - jnp.minimum(decay, step / (step + 4)))
@@ -72,6 +85,15 @@ def descend(weights: Weights, directions: Gradients, rates: Rates) -> Weights:
     network = optax.tree.add_scale(weights.network, -rates[0], directions.network)
     change = -rates[1] * directions.rows
     return Weights(network, weights.table.at[directions.ids].add(change, mode="promise_in_bounds"))
+
+
+def densified(found: Gradients, weights: Weights) -> Weights:
+    return Weights(found.network, segment_sum(found.rows, found.ids, len(weights.table)))
+
+
+def descend_densely(weights: Weights, directions: Any, rates: Rates) -> Weights:
+    parts = zip(weights, rates, directions, strict=True)
+    return Weights(*(optax.tree.add_scale(own, -rate, step) for own, rate, step in parts))
 
 
 class Optimizer(Protocol):
@@ -139,13 +161,11 @@ class DenseMomentum:
     def update(
         self, weights: Weights, state: Any, found: Gradients, rates: Rates, key: PRNGKeyArray
     ) -> tuple[Weights, Any]:
-        dense = Weights(found.network, segment_sum(found.rows, found.ids, len(weights.table)))
-        dense, _ = clip_each(self.clip).update(dense, optax.EmptyState())
+        dense, _ = clip_each(self.clip).update(densified(found, weights), optax.EmptyState())
         dense = optax.tree.add_scale(dense, self.noise, optax.tree.random_like(key, dense))
         dense = dense._replace(table=dense.table.at[0].set(0))
         directions, state = optax.trace(0.9).update(dense, state)
-        parts = zip(weights, rates, directions, strict=True)
-        return Weights(*(optax.tree.add_scale(w, -rate, d) for w, rate, d in parts)), state
+        return descend_densely(weights, directions, rates), state
 
 
 class RmsState(NamedTuple):

@@ -34,8 +34,8 @@ class Findings:
         )
         self.terms = [named.get(term, "") for term in found.terms or ()]
         """Each row's group of terms."""
-        pairs = zip(found.categories or (), self.terms, strict=True)
-        self.names = [category or group for category, group in pairs]
+        pairs = zip(found.categories or (), found.terms or (), strict=True)
+        self.names = [category or term for category, term in pairs]
         self.quotes = {
             row: Quote(
                 f"{table.unit} {table.lines[row]}",
@@ -97,7 +97,7 @@ class Findings:
         return [self.tally(name or "(no aspect)", own) for name, own in groups.items()]
 
     def by_term(self) -> list[dict[str, Any]]:
-        """Where categories hide the terms, which may suit a new domain better."""
+        """Unless the table of aspects has the same groups."""
         rows = [row for row in self.rows if self.terms and self.terms[row]]
         if all(self.names[row] == self.terms[row] for row in rows):
             return []
@@ -194,6 +194,8 @@ def report_file(
     file, by = split_sheet(path)[0], [by] if isinstance(by, str) else by
     stem = "report" if str(file) == "-" else Path(file.name.removesuffix(".gz")).stem
     out = Path(out).expanduser() if out else file.with_name(f"{stem}.html")
+    if isinstance(model, str | Path):
+        raise UserError(f"model= takes a model. Give jaxsent.load({str(model)!r}).")
     if dates not in (None, "dmy", "mdy"):
         raise UserError(f"--dates is dmy or mdy, not '{dates}'.")
     if out.exists() and file.exists() and out.samefile(file):

@@ -1,23 +1,21 @@
 """Grouping the terms that a model extracted, by their words and then by their meaning."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 
 import numpy as np
 from jaxtyping import Float
 
 Embed = Callable[[Sequence[str]], Float[np.ndarray, "terms dim"]]
 """Gives vectors of length one."""
-# The cosine was chosen on the terms of the restaurants' training sentences.
 _ALIKE, _EMBEDDED, _NAMES = 0.6, 3000, 3
+_PLURALS = ("s", ""), ("es", ""), ("ies", "y"), ("ves", "f"), ("ves", "fe")
 
 
-def _singular(word: str) -> str:
-    if word.endswith("ies") and len(word) > 4:
-        return f"{word[:-3]}y"
-    if word.endswith(("ches", "shes", "sses", "xes")):
-        return word[:-2]
-    return word if word.endswith(("ss", "us")) or len(word) < 3 else word.removesuffix("s")
+def _singular(word: str, used: Container[str]) -> str:
+    """A plural counts as such only if its singular is `used` too."""
+    stems = (word.removesuffix(end) + new for end, new in _PLURALS if word.endswith(end))
+    return next((stem for stem in stems if stem in used), word)
 
 
 def groups(terms: Iterable[str], embed: Embed | None = None) -> dict[str, str]:
@@ -26,7 +24,8 @@ def groups(terms: Iterable[str], embed: Embed | None = None) -> dict[str, str]:
     A term of several words goes with one of them that is a term itself, the last if it can.
     """
     counts = Counter(terms)
-    words = {term: [*map(_singular, term.split())] for term in counts}
+    used = {word for term in counts for word in term.split()}
+    words = {term: [_singular(word, used) for word in term.split()] for term in counts}
     single = {own[0] for own in words.values() if len(own) == 1}
     key = {
         term: next((word for word in own[::-1] if word in single), " ".join(own))

@@ -197,7 +197,9 @@ def _unlabelled(config: AspectDataConfig, given: Examples | None, test: list[str
         given = examples.from_file(config.unlabelled, config.text, labelled=False)
     if given is None:
         return []
-    if not (texts := unseen([text for text in given.texts if text.strip()], test)):
+    if not (texts := [text for text in given.texts if text.strip()]):
+        raise UserError(f"{given.name} has no text to adapt to. Give some, or leave it out.")
+    if not (texts := unseen(texts, test)):
         raise UserError(
             f"{given.name} has no text that the test set lacks. To adapt to the test texts "
             "themselves, set data.unlabelled=test."

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray, ScalarLike
+from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray, ScalarLike
 
 from jaxsent.encoders.transformer.architecture import Architecture
 from jaxsent.encoders.transformer.pieces import SLOTS, Packed
@@ -39,7 +39,6 @@ class Encoded(NamedTuple):
     pooled: Float[Array, "batch dim"]
     """What the model's own classifier reads."""
     tokens: Float[Array, "lanes seq dim"] | None
-    mask: Bool[Array, "lanes seq"]
 
 
 class Linear(nn.Module):
@@ -75,8 +74,7 @@ class Part(nn.Module):
 def _drop(x: Array, tokens: Tokens, dropout: Dropout | None, site: int) -> Array:
     if dropout is None:
         return x
-    key, rows = jax.random.fold_in(dropout.key, site), x.reshape(-1, x.shape[-1])
-    return noise.dropout(key, rows, tokens.identity.ravel(), dropout.rate).reshape(x.shape)
+    return noise.dropout(jax.random.fold_in(dropout.key, site), x, tokens.identity, dropout.rate)
 
 
 def _rotate(
@@ -181,7 +179,7 @@ class Transformer(Part):
             pooled = jnp.matmul(shares, x, precision="highest")
         head = Head(*parts, activation=own.head_activation, normalised=own.modern, name="pooler")
         pooled = head(take(pooled.reshape(-1, own.dim), text.place))
-        return Encoded(pooled, x if whole else None, tokens.slot > 0)
+        return Encoded(pooled, x if whole else None)
 
     def words(
         self, params: Any, states: Float[Array, "rows dim"]

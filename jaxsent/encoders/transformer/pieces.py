@@ -167,7 +167,10 @@ class Splitter:
         return self._tokenizer.to_str().encode()
 
     def notes(self, pieces: Pieces) -> list[str]:
-        """Words count as unknown when they come apart into single letters."""
+        return flag_notes(self.unknown(pieces), pieces.cut)
+
+    def unknown(self, pieces: Pieces) -> Bool[np.ndarray, " texts"]:
+        """Whether most of a text is unknown. So are words that come apart into single letters."""
         distinct, inverse = np.unique(pieces.ids, return_inverse=True)
         spelled = self._tokenizer.decode_batch(distinct[:, None].tolist())
         known, lettered = (
@@ -178,4 +181,4 @@ class Splitter:
             np.add.reduceat(own[inverse].astype(int), pieces.bounds[:-1])
             for own in (known, lettered | (distinct == self._unknown))
         )
-        return flag_notes(2 * known < np.maximum(lettered, 1), pieces.cut)
+        return 2 * known < np.maximum(lettered, 1)

@@ -16,6 +16,7 @@ from tokenizers import BertWordPieceTokenizer
 from jaxsent.data.hub import REMEDY, Repository
 from jaxsent.encoders.transformer import architecture, names
 from jaxsent.encoders.transformer.architecture import Architecture
+from jaxsent.encoders.transformer.network import Transformer
 from jaxsent.encoders.transformer.pieces import Pieces, Splitter
 from jaxsent.errors import UserError
 
@@ -43,9 +44,17 @@ class Pretrained:
     def splitter(self) -> Splitter:
         return Splitter(self.files[TOKENIZER])
 
+    @property
+    def network(self) -> Transformer:
+        """As prediction runs it."""
+        return Transformer(self.architecture)
+
     def check_mask(self, name: str) -> None:
         if self.splitter.mask is None:
             raise UserError(f"{name} has no mask token, so it cannot hide words.")
+
+    def without(self, *heads: str) -> dict[str, Any]:
+        return {part: own for part, own in self.weights.items() if part not in heads}
 
     def split(self, texts: Sequence[str], limit: int) -> Pieces:
         return self.splitter(texts, min(limit, self.architecture.positions))

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from jaxsent.data import text
 from jaxsent.data.batching import Ragged, Rows
 from jaxsent.encoders.lanes import by_row
 from jaxsent.encoders.transformer import reading
-from jaxsent.encoders.transformer.network import Transformer
 from jaxsent.encoders.transformer.pieces import Packed
 from jaxsent.encoders.transformer.pretrained import Pretrained
 
@@ -33,6 +32,13 @@ class Words:
         self.first = np.searchsorted(ends, flat + shifts[:-1].repeat(self.lengths), "right")
         """The place of each word's first piece among all of the pieces."""
 
+    def merge_shared(self) -> Bool[np.ndarray, " words"]:
+        """Make one word of those that begin in one piece, as Chinese does. Say which are left."""
+        kept = np.diff(self.first, prepend=-1) > 0
+        self.first, self.bounds = self.first[kept], text.starts(kept)[self.bounds]
+        self.lengths = np.diff(self.bounds)
+        return kept
+
     def collate(self, rows: Rows, width: int) -> tuple[Packed, Ragged]:
         """The texts `rows.index`, and a grid of their words' places there, as `by_row` makes."""
         packed, index = self.pieces.collate(rows.index, rows, width), rows.index[rows.real]
@@ -42,5 +48,4 @@ class Words:
         return packed, by_row("length", self.lengths[rows.index] * rows.real, places)
 
     def states(self, params: Any) -> Float[np.ndarray, "words dim"]:
-        network = Transformer(self.model.architecture)
-        return reading.states(network, params, self.pieces)[self.first]
+        return reading.states(self.model.network, params, self.pieces)[self.first]

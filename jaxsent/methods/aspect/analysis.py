@@ -31,7 +31,7 @@ def sections(analyst: Analyst, gold: Annotations, caption: str = "") -> list[dic
     chosen, scheme = sorted(short, key=rank)[:_EXAMPLES], analyst.scheme
     asked = [(n, own) for n, sentence in enumerate(chosen) for own in sentence.opinions[:_ASPECTS]]
     queries = [Query(n, own.span, scheme.category_number(own.category)) for n, own in asked]
-    verdicts = analyst.reader.judge([sentence.text for sentence in chosen], queries)
+    verdicts = analyst.reader.judge([own.text for own in chosen], queries) if asked else []
     examples = [parts.Example({"Sentence": sentence.id}, {}) for sentence in chosen]
     for (number, opinion), verdict in zip(asked, verdicts, strict=True):
         if verdict.attention is None:

@@ -25,7 +25,7 @@ from jaxsent.methods import supervised
 from jaxsent.methods.aspect import scoring
 from jaxsent.methods.aspect.analyst import Analyst
 from jaxsent.methods.aspect.reader import Detection, Lessons, Query, Verdict
-from jaxsent.methods.base import Method, Saved, Trained, Training
+from jaxsent.methods.base import Method, Saved, Training
 from jaxsent.methods.encoding import Encoder, described
 from jaxsent.nn.losses import Terms
 from jaxsent.nn.noise import dropout
@@ -249,10 +249,9 @@ def train(config: EncodeClassifyConfig, data: AspectData) -> Training:
     for name, mlp in _heads(model, scheme).items():
         examples = map(functools.partial(_examples, name, model, scheme), features, lessons)
         weights[name] = (yield _stage(name, config, mlp, *examples)).weights.network
-    reader = MlpReader(model, Saved(weights, encoder.files()), scheme)
-    analyst = scoring.tuned(Analyst(reader, scheme), data.dev, model.context)
-    summary = {"features": len(mean), "thresholds": vars(analyst.thresholds)}
-    return Trained(Saved(weights, encoder.files() | analyst.files()), summary, encoder.highlights)
+    reader = MlpReader(model, saved := Saved(weights, encoder.files()), scheme)
+    found = scoring.trained(reader, data, saved, {"features": len(mean)}, model.context)
+    return dataclasses.replace(found, highlights=encoder.highlights)
 
 
 def load(config: EncodeClassifyConfig, saved: Saved) -> Analyst:

@@ -13,7 +13,6 @@ from jaxsent.data.aspects.opinions import Span
 from jaxsent.data.aspects.rows import occurrences
 from jaxsent.data.stop_words import STOP_WORDS
 from jaxsent.encoders.transformer import pretrained, reading
-from jaxsent.encoders.transformer.network import Transformer
 from jaxsent.encoders.transformer.pretrained import CONFIG, TOKENIZER, Pretrained
 from jaxsent.encoders.transformer.words import MAX_TOKENS
 from jaxsent.methods.base import Saved
@@ -44,7 +43,7 @@ class Matcher:
     def fetch(cls, name: str) -> Saved:
         """What a model keeps of it. Half precision loses nothing that matters."""
         model = pretrained.load(name, "set model.matcher=null")
-        used = {p: own for p, own in model.weights.items() if p not in ("classifier", "word_head")}
+        used = model.without("classifier", "word_head")
         files = {f"{cls.PART}_{file}": data for file, data in model.files.items()}
         return Saved({cls.PART: jax.tree.map(lambda x: x.astype(np.float16), used)}, files)
 
@@ -53,13 +52,12 @@ class Matcher:
         return jax.device_put(jax.tree.map(np.float32, self._model.weights))
 
     def embed(self, texts: Sequence[str]) -> Float[np.ndarray, "texts dim"]:
-        """The mean of each text's states, at length one."""
-        pieces, network = (
-            self._model.split(texts, MAX_TOKENS),
-            Transformer(self._model.architecture),
-        )
-        sums = np.add.reduceat(reading.states(network, self._weights, pieces), pieces.bounds[:-1])
-        return sums / np.linalg.norm(sums, axis=1, keepdims=True)
+        """The mean of each text's states, at length one. One of unknown words gets zeros."""
+        pieces = self._model.split(texts, MAX_TOKENS)
+        states = reading.states(self._model.network, self._weights, pieces)
+        sums = np.add.reduceat(states, pieces.bounds[:-1])
+        known = ~self._model.splitter.unknown(pieces)[:, None]
+        return known * sums / np.linalg.norm(sums, axis=1, keepdims=True)
 
     def _directions(self, names: Sequence[str]) -> Float[np.ndarray, "names dim"]:
         """What each name adds to a sentence of a review."""
@@ -74,18 +72,17 @@ class Matcher:
         content = [n for n, w in enumerate(corpus.words) if w not in STOP_WORDS and w[0].isalpha()]
         vectors = self.embed([*names, *texts, *(corpus.words[n] for n in content)])
         named, whole, alone = np.split(vectors, [len(names), len(names) + len(texts)])
-        by_text, by_word = (
-            whole @ self._directions(names).T,
-            np.zeros((len(corpus.words), len(names))),
-        )
+        by_text = whole @ self._directions(names).T * named.any(axis=1)
+        by_word = np.zeros((len(corpus.words), len(names)))
         by_word[content] = alone @ named.T
         found: list[list[Mention]] = [[] for _ in names]
         for row, tokens in enumerate(np.split(corpus.tokens, corpus.text_starts[1:-1])):
             for column, own in enumerate(by_word[tokens].T if len(tokens) else ()):
-                span, nearest = next(iter(occurrences(names[column], texts[row])), None), own.max()
-                score = _WORD_SHARE * nearest + (1 - _WORD_SHARE) * by_text[row, column]
-                if span or nearest >= _SAME or score >= _MENTIONED:
-                    if not span and nearest >= _NAMED:
-                        span = text.offsets(texts[row])[own.argmax()]
-                    found[column].append(Mention(row, span, max(float(score), _MENTIONED)))
+                spans: list[Any] = occurrences(names[column], texts[row])
+                score = _WORD_SHARE * own.max() + (1 - _WORD_SHARE) * by_text[row, column]
+                if not spans and (own.max() >= _SAME or score >= _MENTIONED):
+                    spans = [
+                        text.offsets(texts[row])[own.argmax()] if own.max() >= _NAMED else None
+                    ]
+                found[column] += [Mention(row, span, max(score, _MENTIONED)) for span in spans]
         return found

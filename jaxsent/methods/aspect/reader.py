@@ -10,6 +10,9 @@ from jaxsent.data.aspects.opinions import Annotations, Span
 from jaxsent.data.aspects.passages import Passages
 from jaxsent.data.aspects.scheme import Scheme
 
+CHARACTERS_AT_ONCE = 600_000
+"""A transformer holds a vector for every word of these."""
+
 
 class Query(NamedTuple):
     """One aspect of one text."""

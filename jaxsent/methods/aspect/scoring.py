@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxsent.data.aspects.dataset import sentence_level
+from jaxsent.data.aspects.dataset import AspectData, sentence_level
 from jaxsent.data.aspects.opinions import (
     Annotations,
     Opinion,
@@ -18,7 +18,10 @@ from jaxsent.data.aspects.opinions import (
     replaced,
     respelled,
 )
+from jaxsent.methods.aspect import analysis
 from jaxsent.methods.aspect.analyst import Analyst
+from jaxsent.methods.aspect.reader import Reader
+from jaxsent.methods.base import Saved, Trained
 from jaxsent.metrics import absa
 
 _CATEGORY, _TERM = np.arange(2, 15) / 20, (0.3, 0.4, 0.5, 0.6, 0.7)
@@ -107,6 +110,18 @@ def tuned(analyst: Analyst, dev: Annotations, context: bool = False) -> Analyst:
 
         analyst = max((changed(conflict=margin) for margin in _CONFLICT), key=accuracy)
     return analyst
+
+
+def trained(
+    reader: Reader, data: AspectData, saved: Saved, summary: dict[str, Any], context: bool = True
+) -> Trained:
+    """The end of a method: its reader's thresholds join what it `saved`."""
+    analyst = tuned(Analyst(reader, data.scheme), data.dev, context)
+    return Trained(
+        Saved(saved.weights, saved.files | analyst.files()),
+        summary | {"thresholds": vars(analyst.thresholds)},
+        sections=lambda test: analysis.sections(analyst, test or data.dev),  # type: ignore[arg-type]
+    )
 
 
 def outcomes(analyst: Analyst, gold: Annotations) -> list[tuple[Sequence[float], int]]:

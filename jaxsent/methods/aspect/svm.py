@@ -127,11 +127,11 @@ def train(config: SvmConfig, data: AspectData) -> Trained:
                 for key in each[0]
             }
     features = vectorizer.get_feature_names_out().tolist()
-    analyst = scoring.tuned(Analyst(SvmReader(weights, features), scheme), data.dev)
-    summary = {"features": len(features), "thresholds": vars(analyst.thresholds)}
-    return Trained(
-        Saved(weights, {_FILE: json.dumps(features).encode()} | analyst.files()), summary
+    saved, summary = (
+        Saved(weights, {_FILE: json.dumps(features).encode()}),
+        {"features": len(features)},
     )
+    return scoring.trained(SvmReader(weights, features), data, saved, summary, context=False)
 
 
 def load(config: SvmConfig, saved: Saved) -> Analyst:

@@ -99,7 +99,7 @@ class Sentences:
 
 
 def prepare(
-    config: WordsConfig, data: TrainingData
+    config: WordsConfig, data: TrainingData, dev_rows: int = _DEV_ROWS
 ) -> tuple[words.Vocabulary, Sentences, Sentences]:
     """The vocabulary, the training sentences, and those of dev that are scored during training."""
     texts = training_words(data)
@@ -108,7 +108,7 @@ def prepare(
         max(map(len, texts)),
     )
     dev = encode(data.dev, vocabulary, length)
-    dev = dev.take(np.arange(0, len(dev.ids), -(-len(dev.ids) // _DEV_ROWS)))
+    dev = dev.take(np.arange(0, len(dev.ids), -(-len(dev.ids) // dev_rows)))
     return vocabulary, Sentences.of(vocabulary.encode(texts, length), data.train.labels), dev
 
 

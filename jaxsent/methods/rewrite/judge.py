@@ -18,7 +18,7 @@ from jaxsent.data.dataset import TrainingData
 from jaxsent.data.rewriting import words
 from jaxsent.methods.base import Saved
 from jaxsent.methods.rewrite import descent
-from jaxsent.methods.rewrite.batches import Batch, Sentences, encode, training_words
+from jaxsent.methods.rewrite.batches import Batch, WordsConfig, prepare, training_words
 from jaxsent.methods.rewrite.layers import Network, class_terms, pooled_windows, run
 from jaxsent.metrics import fluency, rewriting
 from jaxsent.metrics.classification import accuracy_and_loss
@@ -27,7 +27,7 @@ from jaxsent.nn.noise import dropout
 from jaxsent.nn.segments import take
 
 _WIDTHS, _FILTERS, _DIM = (3, 4, 5), 100, 300
-_MIN_COUNT, _MAX_VOCABULARY, _MAX_WORDS = 5, 50_000, 256
+_WORDS_CONFIG, _MAX_WORDS = WordsConfig(min_count=5, max_vocabulary=50_000), 256
 _WORDS, _LEANINGS = "judge_words.json", "polar_words.json"
 
 
@@ -71,23 +71,17 @@ class Judging:
 
 def train(config: Any, data: TrainingData) -> Generator[engine.Stage, engine.Result, Saved]:
     """The paper's settings, for one epoch. The run's config bounds only its steps."""
-    texts = training_words(data)
-    vocabulary, length = (
-        words.Vocabulary.of(texts, _MIN_COUNT, _MAX_VOCABULARY),
-        max(map(len, texts)),
-    )
-    sentences = Sentences.of(vocabulary.encode(texts, length), data.train.labels)
-    dev = encode(data.dev, vocabulary, length)
+    vocabulary, sentences, dev = prepare(_WORDS_CONFIG, data, len(data.dev.texts))
     objective = Judging(TextCnn(len(vocabulary), engine.compute_dtype(config.engine)))
     settings = descent.DescentConfig(epochs=1, learning_rate=0.001, rate_floor=1, clip=1)
     shared = {key: getattr(config.train, key) for key in ("steps", "min_steps", "evaluations")}
-    settings = dataclasses.replace(settings, patience=config.train.evaluations, **shared)
+    settings = dataclasses.replace(settings, **shared)
 
     def score(params: Any) -> dict[str, float]:
         return accuracy_and_loss(run(objective, "logits", params, dev.ids), dev.labels)
 
     weights = (yield descent.stage("judge", objective, sentences, settings, score, None)).weights
-    leanings = json.dumps(rewriting.leanings(texts, data.train.labels)).encode()
+    leanings = json.dumps(rewriting.leanings(training_words(data), data.train.labels)).encode()
     trigrams = fluency.fit(sentences.ids, len(vocabulary))
     return Saved(
         {**weights, "trigrams": trigrams}, {_WORDS: vocabulary.save(), _LEANINGS: leanings}

@@ -1,7 +1,7 @@
 """The whole SemEval job in one model: categories, terms, the links between them, and polarity."""
 
 import functools
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import jax
@@ -15,13 +15,13 @@ from jaxsent.encoders.lanes import Sequences
 from jaxsent.encoders.lexicon import Lexicon, LexiconConfig
 from jaxsent.encoders.recurrent import BiLstm
 from jaxsent.methods import supervised
-from jaxsent.methods.aspect import analysis, scoring
+from jaxsent.methods.aspect import scoring
 from jaxsent.methods.aspect.absa.network import Absa
 from jaxsent.methods.aspect.absa.reader import AbsaReader, Sentences, Tokenise
 from jaxsent.methods.aspect.analyst import Analyst
 from jaxsent.methods.aspect.lexicon import lexicon_of
 from jaxsent.methods.aspect.reader import Lessons
-from jaxsent.methods.base import Method, Saved, Trained, Training
+from jaxsent.methods.base import Method, Saved, Training
 from jaxsent.methods.encoding import Encoder, described
 from jaxsent.nn.updates import Weights
 
@@ -84,14 +84,8 @@ def train(config: AbsaConfig, data: AspectData) -> Training:
         lexicon = lexicon_of(config.model, data, config.seed)
         files, first, highlights = lexicon.tokenizer.files(), Weights(None, lexicon.table), []
     weights = lexicon.trimmed((yield stage(config, data, *_encoder(config, files), first)).weights)
-    reader = _reader(config, Saved(weights, files), data.scheme)
-    analyst = scoring.tuned(Analyst(reader, data.scheme), data.dev, context=True)
-    return Trained(
-        Saved(weights, files | analyst.files()),
-        summary=lexicon.summary | {"thresholds": vars(analyst.thresholds)},
-        highlights=highlights,
-        sections=lambda test: analysis.sections(analyst, test or data.dev),  # type: ignore[arg-type]
-    )
+    reader = _reader(config, saved := Saved(weights, files), data.scheme)
+    return replace(scoring.trained(reader, data, saved, lexicon.summary), highlights=highlights)
 
 
 def _encoder(config: AbsaConfig, files: dict[str, bytes]) -> tuple[Any, Tokenise]:

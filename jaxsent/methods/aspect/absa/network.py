@@ -118,7 +118,7 @@ class Absa(nn.Module):
             terms["tag_loss"] = losses.sum(where=encoded.mask), batch.real.sum()
         if self.linked:
             both = inside.any(axis=1) & (asked.category > 0)
-            links = _mean(take(found.links, asked.row), inside)
+            links = masked_mean(take(found.links, asked.row), inside)
             losses = entropy(links, jnp.maximum(asked.category - 1, 0))
             terms["link_loss"] = losses.sum(where=both), both.sum()
         return terms
@@ -129,7 +129,7 @@ def _inside(asked: Queries, length: int) -> tuple[Array, Array]:
     return (position >= asked.first[:, None]) & (position < asked.stop[:, None]), position
 
 
-def _mean(values: Float[Array, "items seq dim"], mask: Array) -> Float[Array, "items dim"]:
+def masked_mean(values: Float[Array, "items seq dim"], mask: Array) -> Float[Array, "items dim"]:
     return jnp.einsum("is,isd->id", mask / jnp.maximum(mask.sum(axis=1, keepdims=True), 1), values)
 
 
@@ -177,7 +177,7 @@ class Judger(nn.Module):
             asked = asked._replace(stop=stop, category=asked.category * shown[:, 1])
         tokens, mask = take(encoded.tokens, asked.row), take(encoded.mask, asked.row)
         (inside, position), dim = _inside(asked, tokens.shape[1]), tokens.shape[2]
-        aspect = _mean(tokens, inside)
+        aspect = masked_mean(tokens, inside)
         if self.parts:
             aspect += take(jnp.pad(Categories(self.parts)(dim), ((1, 0), (0, 0))), asked.category)
         before, after = position - asked.first[:, None], position - asked.stop[:, None] + 1
@@ -191,7 +191,7 @@ class Judger(nn.Module):
         weights = nn.softmax(scores, where=mask)
         parts = [
             jnp.einsum("qs,qsd->qd", weights, tokens),
-            take(_mean(encoded.tokens, encoded.mask), asked.row),
+            take(masked_mean(encoded.tokens, encoded.mask), asked.row),
             aspect,
         ]
         hidden = jnp.tanh(nn.Dense(dim, name="hidden")(jnp.concatenate(parts, axis=1)))

@@ -11,10 +11,11 @@ from scipy.special import expit, softmax
 
 from jaxsent import engine
 from jaxsent.data.batching import Ragged, Rows
-from jaxsent.data.text import ranks, spans, starts
+from jaxsent.data.text import portions, ranks, spans, starts
 from jaxsent.encoders.tokens import LEAST_CAPACITIES
 from jaxsent.methods.aspect.absa.network import Absa, Batch, Queries
 from jaxsent.methods.aspect.reader import (
+    CHARACTERS_AT_ONCE,
     Detection,
     Query,
     Verdict,
@@ -96,11 +97,27 @@ class AbsaReader:
         return engine.map_batches(function, self.weights, sentences.collate, rows, least)
 
     def judge(self, texts: Sequence[str], queries: Sequence[Query]) -> list[Verdict]:
+        found: dict[int, Verdict] = {}
+        for part in portions([*map(len, texts)], CHARACTERS_AT_ONCE):
+            own = {
+                n: q._replace(text=q.text - part.start)
+                for n, q in enumerate(queries)
+                if q.text in part
+            }
+            verdicts = self._judge(texts[part.start : part.stop], [*own.values()]) if own else []
+            found |= zip(own, verdicts, strict=True)
+        return [found[number] for number in range(len(queries))]
+
+    def detect(self, texts: Sequence[str]) -> list[Detection]:
+        parts = portions([*map(len, texts)], CHARACTERS_AT_ONCE)
+        return [one for part in parts for one in self._detect(texts[part.start : part.stop])]
+
+    def _judge(self, texts: Sequence[str], queries: Sequence[Query]) -> list[Verdict]:
         sentences = Sentences(self.tokenise, texts, queries)
-        notes, verdicts = sentences.tokens.notes(), {}
+        notes, verdicts, offsets = sentences.tokens.notes(), {}, sentences.tokens.offsets
 
         def words(text: int, weights: np.ndarray) -> list[tuple[str, float]]:
-            return weighted_words(texts[text], sentences.tokens.offsets(text), weights)
+            return weighted_words(texts[text], offsets(text), weights)
 
         for rows, judged in self._run(
             "judge", sentences, np.flatnonzero(np.diff(sentences.bounds))
@@ -114,7 +131,7 @@ class AbsaReader:
                 )
         return [verdicts[number] for number in range(len(queries))]
 
-    def detect(self, texts: Sequence[str]) -> list[Detection]:
+    def _detect(self, texts: Sequence[str]) -> list[Detection]:
         sentences = Sentences(self.tokenise, texts)
         notes, seen = sentences.tokens.notes(), {}
         for rows, found in self._run("find", sentences, np.arange(len(texts))):

@@ -15,7 +15,7 @@ from jaxsent.data.batching import Rows
 from jaxsent.encoders.transformer import pretrained
 from jaxsent.encoders.transformer.pretrained import Pretrained
 from jaxsent.methods import tuning
-from jaxsent.methods.aspect import absa, analysis, scoring
+from jaxsent.methods.aspect import absa, scoring
 from jaxsent.methods.aspect.absa.network import Absa, Batch
 from jaxsent.methods.aspect.absa.reader import AbsaReader, Sentences
 from jaxsent.methods.aspect.analyst import Analyst
@@ -24,7 +24,7 @@ from jaxsent.methods.aspect.reader import Lessons
 from jaxsent.methods.aspect.tuned.config import AspectsConfig
 from jaxsent.methods.aspect.tuned.objective import Analysing, Gathering
 from jaxsent.methods.aspect.tuned.reader import Encoding, Texts
-from jaxsent.methods.base import Method, Saved, Trained, Training
+from jaxsent.methods.base import Method, Saved, Training
 from jaxsent.methods.domain.pools import spread
 from jaxsent.nn.updates import Weights
 
@@ -64,7 +64,7 @@ def stage(config: AspectsConfig, data: AspectData, model: Pretrained) -> engine.
 
     heads = _heads(data.scheme)
     objective = Analysing(tuning.network(config, model), heads, model.splitter.mask or 0)
-    weights = {part: own for part, own in model.weights.items() if part != "classifier"}
+    weights = model.without("classifier")
     given = objective, model, weights, sentences.tokens.words.pieces.lengths, collate, score
     idle = ["pooler"] + ["word_head"] * ("masked_lm" not in settings)
     return tuning.stage("opinions", config.train, *given, settings, idle, count + len(target))
@@ -73,15 +73,11 @@ def stage(config: AspectsConfig, data: AspectData, model: Pretrained) -> engine.
 def train(config: AspectsConfig, data: AspectData) -> Training:
     (model := pretrained.load(config.model.encoder)).check_mask(config.model.encoder)
     matcher = Matcher.fetch(config.model.matcher) if config.model.matcher else Saved({})
-    weights = model.weights | (yield stage(config, data, model)).weights
-    weights = {p: own for p, own in weights.items() if p not in ("classifier", "word_head")}
-    reader = _reader(config, Saved(weights, model.files), data.scheme)
-    analyst = scoring.tuned(Analyst(reader, data.scheme), data.dev, context=True)
-    return Trained(
-        Saved(weights | matcher.weights, model.files | matcher.files | analyst.files()),
-        summary={"encoder": {"revision": model.revision}, "thresholds": vars(analyst.thresholds)},
-        sections=lambda test: analysis.sections(analyst, test or data.dev),  # type: ignore[arg-type]
-    )
+    weights = model.without("classifier") | (yield stage(config, data, model)).weights
+    del weights["word_head"]
+    saved = Saved(weights | matcher.weights, model.files | matcher.files)
+    summary = {"encoder": {"revision": model.revision}}
+    return scoring.trained(_reader(config, saved, data.scheme), data, saved, summary)
 
 
 def _reader(config: AspectsConfig, saved: Saved, scheme: Scheme) -> AbsaReader:

@@ -14,7 +14,7 @@ from jaxsent.encoders.recurrent import Encoded, Noise
 from jaxsent.encoders.transformer import masking
 from jaxsent.encoders.transformer.network import Dropout, Transformer
 from jaxsent.engine import Metrics
-from jaxsent.methods.aspect.absa.network import Absa, Batch
+from jaxsent.methods.aspect.absa.network import Absa, Batch, masked_mean
 from jaxsent.methods.domain.adapting import Adapting, Roles
 from jaxsent.methods.tuning import HEADS, Inputs
 from jaxsent.nn import losses
@@ -73,8 +73,7 @@ class Analysing:
         if "masked_lm" in settings:
             given = text, Dropout(keys[3], inputs.dropout), self.mask, target
             terms["masked_lm"] = masking.hidden_pass(self.network, params, *given)[1]
-        shares = real / jnp.maximum(real.sum(axis=1, keepdims=True), 1)
-        return terms, jnp.einsum("rw,rwd->rd", shares, gather_rows(states, places)), target
+        return terms, masked_mean(gather_rows(states, places), real), target
 
     def loss(
         self, params: Any, inputs: Inputs, batch: Batch, key: PRNGKeyArray, progress: Scalar

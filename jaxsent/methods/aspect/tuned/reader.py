@@ -1,5 +1,6 @@
 """The host's side of a transformer under `absa`'s heads, for training and for prediction."""
 
+import itertools
 import threading
 from collections.abc import Sequence
 from typing import Any
@@ -21,14 +22,15 @@ class Texts:
     """For training."""
 
     def __init__(self, model: Pretrained, texts: Sequence[str]) -> None:
-        found = (text.offsets(own, marks=True) for own in texts)
-        self._offsets = [np.array(own, int).reshape(-1, 2) for own in found]
-        self.words = Words(model, texts, [own[:, 0].tolist() for own in self._offsets])
+        spans = [text.offsets(own, marks=True) for own in texts]
+        self.words = Words(model, texts, [[start for start, _ in own] for own in spans])
+        every = np.array([*itertools.chain(*spans)], int).reshape(-1, 2)
+        kept = self.words.merge_shared()
+        merged = np.stack([every[kept, 0], every[np.roll(kept, -1), 1]], axis=1)
+        # Verdicts keep this, and a method would keep every state alive with it.
+        self.offsets = np.split(merged, self.words.bounds[1:-1]).__getitem__
         self.lengths = self.words.lengths
         self._width = width_for(int(self.words.pieces.lengths.max()))
-
-    def offsets(self, row: int) -> Int[np.ndarray, "words 2"]:
-        return self._offsets[row]
 
     def notes(self) -> list[str]:
         return self.words.model.splitter.notes(self.words.pieces)

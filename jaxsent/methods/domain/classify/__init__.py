@@ -16,7 +16,7 @@ from jaxtyping import Float
 from jaxsent import engine
 from jaxsent.data.dataset import TrainingData
 from jaxsent.encoders.transformer import reading
-from jaxsent.encoders.transformer.network import Transformer, classify
+from jaxsent.encoders.transformer.network import classify
 from jaxsent.encoders.transformer.pretrained import Pretrained, pins
 from jaxsent.methods.base import Method, Saved, Trained, Training
 from jaxsent.methods.domain.classify import analysis, hub, teaching, timing
@@ -72,8 +72,8 @@ class TransformerClassifier:
 
     def __call__(self, texts: Sequence[str]) -> tuple[Float[np.ndarray, "rows classes"], list[str]]:
         model = self._model
-        pieces, network = model.split(texts, self._limit), Transformer(model.architecture)
-        features = reading.pooled(network, self._weights, pieces, np.arange(len(texts)))
+        pieces = model.split(texts, self._limit)
+        features = reading.pooled(model.network, self._weights, pieces, np.arange(len(texts)))
         return np.asarray(classify(model.weights, features)), model.splitter.notes(pieces)
 
 

@@ -14,7 +14,7 @@ from jaxsent.data import splits
 from jaxsent.data.batching import Rows
 from jaxsent.data.dataset import Labelled, TrainingData
 from jaxsent.encoders.transformer import pretrained, reading
-from jaxsent.encoders.transformer.network import Transformer, classify
+from jaxsent.encoders.transformer.network import classify
 from jaxsent.encoders.transformer.pieces import Pieces, width_for
 from jaxsent.encoders.transformer.pretrained import Pretrained
 from jaxsent.methods import tuning
@@ -71,7 +71,7 @@ class Course:
     @classmethod
     def of(cls, config: ClassifyConfig, data: TrainingData) -> "Course":
         model = pretrained.load(config.model.encoder)
-        if config.classify.pivots or config.classify.masked_lm:
+        if (own := config.classify).rounds and (own.word_dropout or own.pivots or own.masked_lm):
             model.check_mask(config.model.encoder)
 
         def some(part: Labelled, limit: int) -> Labelled:
@@ -106,7 +106,7 @@ class Course:
         self, weights: Any, rows: Int[np.ndarray, " rows"], short: bool = False
     ) -> Float[np.ndarray, "rows dim"]:
         pieces = self.short if short else self.pieces
-        return reading.pooled(Transformer(self.model.architecture), weights, pieces, rows)
+        return reading.pooled(self.model.network, weights, pieces, rows)
 
     def logits(
         self, weights: Any, rows: Int[np.ndarray, " rows"], short: bool = False

@@ -18,7 +18,7 @@ from jaxsent.methods.domain.hatn.network import (
 )
 from jaxsent.nn import losses, updates
 from jaxsent.nn.mapping import join_shards, map_shards
-from jaxsent.nn.updates import Optimizer, Weights
+from jaxsent.nn.updates import Optimizer, State, Weights
 
 
 class Inputs(NamedTuple):
@@ -38,13 +38,6 @@ class Inputs(NamedTuple):
     averaging: float
 
 
-class State(NamedTuple):
-    weights: Weights
-    optimizer: Any
-    step: Scalar
-    average: Any
-
-
 def annealing(step: Scalar, inputs: Inputs) -> tuple[Scalar, Scalar]:
     """The share of the learning rates and the reversal strength. Both change at evaluations."""
     progress = step // inputs.eval_every / inputs.evaluations
@@ -62,8 +55,7 @@ class HatnProgram:
     def init(self, inputs: Inputs, key: PRNGKeyArray) -> State:
         one_word = Batch(self.network.example(), jnp.zeros(1, int))
         params = self.network.init(key, inputs.table[:1], one_word)["params"]
-        weights = Weights(params, inputs.table)
-        return State(weights, self.optimizer.init(weights), jnp.zeros((), int), params)
+        return State.first(Weights(params, inputs.table), self.optimizer)
 
     def weights(self, state: State, inputs: Inputs) -> Weights:
         return state.weights._replace(network=state.average)

@@ -27,7 +27,7 @@ from jaxsent.methods.rewrite.layers import (
 from jaxsent.methods.rewrite.rewriter import Rewriter
 from jaxsent.nn.decoding import greedy
 from jaxsent.nn.losses import Terms
-from jaxsent.nn.noise import dropout
+from jaxsent.nn.noise import dropout, uniform
 from jaxsent.nn.products import dense
 from jaxsent.nn.segments import take
 
@@ -108,10 +108,9 @@ class Discriminator(Network):
 
 def shuffled(key: PRNGKeyArray, ids: Int[Array, "length rows"], identity: Array) -> Array:
     """No word moves by more than three places."""
-    noise = jax.vmap(
-        lambda row: jax.random.uniform(jax.random.fold_in(key, row), ids.shape[:1]), out_axes=1
+    places = (
+        jnp.arange(len(ids))[:, None] + (_SHUFFLE + 1) * uniform(key, identity, ids.shape[:1]).T
     )
-    places = jnp.arange(len(ids))[:, None] + (_SHUFFLE + 1) * noise(identity)
     return jnp.take_along_axis(ids, jnp.argsort(jnp.where(ids > 0, places, jnp.inf), axis=0), 0)
 
 

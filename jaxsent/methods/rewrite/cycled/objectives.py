@@ -21,7 +21,7 @@ from jaxsent.methods.rewrite.descent import Params
 from jaxsent.methods.rewrite.layers import class_terms, mean_over_rows
 from jaxsent.nn.bleu import sentence_bleu
 from jaxsent.nn.losses import Terms
-from jaxsent.nn.noise import keep_mask
+from jaxsent.nn.noise import keep_mask, uniform
 
 
 def reward(bleu: Array, confidence: Array, beta: ScalarLike) -> Array:
@@ -31,11 +31,7 @@ def reward(bleu: Array, confidence: Array, beta: ScalarLike) -> Array:
 
 def uniforms(key: PRNGKeyArray, identity: Int[Array, " rows"], length: int, samples: int) -> Array:
     """[length, samples, rows], keyed by row."""
-
-    def draw(row: Array) -> Array:
-        return jax.random.uniform(jax.random.fold_in(key, row), (length, samples))
-
-    return jax.vmap(draw, out_axes=2)(identity)
+    return jnp.moveaxis(uniform(key, identity, (length, samples)), 0, 2)
 
 
 def surrogate(

@@ -27,6 +27,7 @@ from jaxsent.encoders.transformer.pieces import width_for
 from jaxsent.encoders.transformer.pretrained import Pretrained
 from jaxsent.methods import tuning
 from jaxsent.methods.base import Method, Saved, Training
+from jaxsent.methods.domain.pools import spread
 from jaxsent.methods.rewrite import rewriter
 from jaxsent.methods.rewrite.batches import training_words
 from jaxsent.methods.rewrite.infilling import gaps
@@ -50,7 +51,7 @@ def _objective(config: InfillingConfig, network: Transformer, outputs: int) -> I
 def _search(
     config: InfillingConfig, model: Pretrained, vocabulary: words.Vocabulary, weights: Any
 ) -> Search:
-    objective = _objective(config, Transformer(model.architecture), len(vocabulary))
+    objective = _objective(config, model.network, len(vocabulary))
     return Search(model, objective, vocabulary, jax.device_put(weights), config.rewrite)
 
 
@@ -86,7 +87,7 @@ class Course:
         ]
         tables = {"words": weights["embeddings"]["words"], "bias": weights["word_head"]["bias"]}
         outputs = {n: np.stack([t[own].mean(axis=0) for own in ids]) for n, t in tables.items()}
-        return {p: own for p, own in weights.items() if p != "classifier"} | {OUTPUTS: outputs}
+        return self.model.without("classifier") | {OUTPUTS: outputs}
 
     def sample(self, count: int | None, rng: np.random.Generator) -> tuple[Texts, np.ndarray]:
         """Half from each class. The smaller one is repeated if need be."""
@@ -173,7 +174,7 @@ class Course:
 
         def score(params: Any) -> dict[str, float]:
             dev, search = self.data.dev, _search(self.config, self.model, self.vocabulary, params)
-            rows = np.arange(0, len(dev.texts), -(-len(dev.texts) // _DEV_ROWS))
+            rows = spread(np.arange(len(dev.texts)), _DEV_ROWS)
             margins = search.read(words.tokenise(dev.texts[row] for row in rows))[0]
             return {"accuracy": float(np.mean((margins > 0) == dev.labels[rows]))}
 

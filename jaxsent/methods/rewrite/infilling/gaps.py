@@ -19,6 +19,9 @@ Span = tuple[int, int]
 _GAP = ""
 # Treebank spellings that no pretrained model has read.
 _SPELLINGS = {"n't": "not", words.NUMBER: "2", _GAP: "_"} | STEMS
+_AUXILIARIES = "do does did is are was were has have had would could should must need ai"
+_NEGATED = {word: word for word in _AUXILIARIES.split()} | {b: a for a, b in STEMS.items()}
+"""The spelling of each word that takes "n't"."""
 # The log ratio from which a word counts as polar, and how gradually.
 _POLAR, _SOFTNESS = 1.4, 0.3
 # The least chance of being masked: for any word, and before or after the likeliest.
@@ -32,19 +35,34 @@ class Gapped(NamedTuple):
     spans: Sequence[Span]
     """The words that each gap stands for, which may be none."""
 
-    def filled(self, fills: Sequence[Sequence[str]]) -> list[str]:
-        output, done = list[str](), 0
+    def _with(self, fills: Sequence[Sequence[str]]) -> tuple[list[str], list[int]]:
+        """The words, and the places of those at which a filling begins or ends."""
+        output, seams, done = list[str](), list[int](), 0
         for (start, stop), fill in zip(self.spans, fills, strict=True):
-            output += self.source[done:start]
-            if output and self.source[start:stop][:1] == ["n't"] != fill[:1] != [_GAP]:
-                output[-1] = STEMS.get(output[-1], output[-1])
-            output += fill
-            done = stop
-        return [*output, *self.source[done:]]
+            output += [*self.source[done:start], *fill]
+            done, seams = stop, [*seams, len(output) - len(fill), len(output)]
+        return [*output, *self.source[done:]], seams
+
+    def filled(self, fills: Sequence[Sequence[str]]) -> list[str]:
+        """The encoder reads "ca n't" as "can not", so a seam may need respelling."""
+        output, seams = self._with(fills)
+        for seam in seams:
+            before = STEMS.get(output[seam - 1], output[seam - 1]) if seam else ""
+            if output[seam : seam + 1] == ["n't"] and before not in _NEGATED:
+                output[seam] = "not"
+            if seam:
+                output[seam - 1] = (
+                    _NEGATED[before] if output[seam : seam + 1] == ["n't"] else before
+                )
+        return output
 
     @property
     def shown(self) -> list[str]:
-        return self.filled([[_GAP]] * len(self.spans))
+        return self._with([[_GAP]] * len(self.spans))[0]
+
+    @property
+    def mask(self) -> Bool[np.ndarray, " words"]:
+        return np.array([any(a <= n < b for a, b in self.spans) for n in range(len(self.source))])
 
     @property
     def lost(self) -> list[Sequence[str]]:

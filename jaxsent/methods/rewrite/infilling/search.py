@@ -28,6 +28,8 @@ _AT_ONCE, _WAVE = 400, 3
 _SENTIMENT, _FLUENCY, _CYCLE, _POLICY = 1.3, 0.3, 0.15, 0.3
 _MARGIN = 5.0
 """The classifier's log odds up to which a surer sentiment is worth changing words for."""
+_CLEAR = 1.0
+"""And those below which a sentence counts as neutral."""
 
 
 class Candidate(NamedTuple):
@@ -112,9 +114,9 @@ class Search:
         filled = self._fills(gapped, labels[[row for row, _, _ in tried]])
         every = zip(*(own.tolist() for own in filled), strict=True)
         found, entries, grams = [], self.vocabulary.entries, [*map(_grams, texts)]
-        for (row, mask, policy), text in zip(tried, gapped, strict=True):
+        for (row, _, policy), text in zip(tried, gapped, strict=True):
             best: list[tuple[float, tuple[Any, ...]]] = [(0.0, ())]
-            cycle = 0.0
+            cycle, mask = 0.0, text.mask
             for lost, (fills, logs, rebuilt) in zip(text.lost, every, strict=False):
                 spelled = ([entries[word] for word in fill if word] for fill in fills)
                 new = [pair for pair in zip(logs, spelled, strict=True) if pair[1] != list(lost)]
@@ -126,6 +128,9 @@ class Search:
                     change = ((own - grams[row]).total() + (grams[row] - own).total()) / 12
                     found.append(Candidate(row, mask, output, change, fluency, cycle, policy))
         return found
+
+    def _sentiment(self, margin: float) -> float:
+        return _SENTIMENT * self.options.strength * log_expit(margin - _MARGIN)
 
     def best(
         self, groups: Sequence[Sequence[tuple[float, Candidate]]], labels: np.ndarray
@@ -149,7 +154,7 @@ class Search:
                 margins |= zip(new, self.read(new)[0].tolist(), strict=True)
             for number, merit, one in wave:
                 margin = margins[tuple(one.output)] * (1 - 2 * labels[one.sentence])
-                reward = merit + _SENTIMENT * self.options.strength * log_expit(margin - _MARGIN)
+                reward = merit + self._sentiment(margin)
                 found[number] = max(found[number], (reward, one), key=lambda pair: pair[0])
         raise AssertionError
 
@@ -158,21 +163,23 @@ class Search:
         return [draft for part in parts for draft in self._drafts(texts[part], 1 - wanted[part])]
 
     def _drafts(self, texts: list[list[str]], labels: Int[np.ndarray, " rows"]) -> list[Draft]:
+        """A sentence is left alone unless it is clearly of its label, and a change pays."""
         margins, odds = self.read(texts)
-        rows = np.flatnonzero((margins > 0) == labels).tolist()
+        margins = margins * (2 * labels - 1)
+        unknown = self.model.splitter.unknown(gaps.read(self.model, texts)[0].pieces)
+        rows = np.flatnonzero((margins > _CLEAR / self.options.strength) & ~unknown).tolist()
         found = self.candidates([texts[n] for n in rows], labels[rows], [odds[n] for n in rows])
         groups = [
             [(one.merit + _POLICY * one.policy, one) for one in own]
             for _, own in itertools.groupby(found, lambda one: one.sentence)
         ]
-        chosen = {rows[one.sentence]: one for _, one in self.best(groups, labels[rows])}
-
-        def written(text: Sequence[str]) -> list[str]:
-            return [word * (word in self.vocabulary or not word.isalpha()) for word in text]
-
-        return [
-            Draft(written(text), (~one.mask).tolist(), written(one.output))
-            if (one := chosen.get(row))
-            else Draft(text, [True] * len(text), text)
-            for row, text in enumerate(texts)
+        drafts = [
+            Draft(t, [True] * len(t), t, len(t) * n) for t, n in zip(texts, unknown, strict=True)
         ]
+        for reward, one in self.best(groups, labels[rows]):
+            if reward > self._sentiment(-margins[row := rows[one.sentence]]):
+                # Restoring keeps a name that was masked only if it is rare, which "" says.
+                pairs = zip(texts[row], one.mask, strict=True)
+                source = [word * (word in self.vocabulary or not hid) for word, hid in pairs]
+                drafts[row] = Draft(source, (~one.mask).tolist(), one.output)
+        return drafts
