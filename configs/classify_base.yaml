@@ -3,5 +3,6 @@
 method: classify
 data: {name: blitzer_raw, source: books, target: kitchen}
 model: {encoder: FacebookAI/roberta-base}
+classify: {rounds: 2}
 train: {epochs: 3, min_steps: 48, max_tokens: 512, budget: null, learning_rate: 2.0e-5}
 engine: {chunk: 8, checkpoint_seconds: 120}

@@ -5,7 +5,7 @@ sweep:
   variants:
     Source only: {classify.rounds: 0}
     classify: {}
-    One round: {classify.rounds: 1}
+    Two rounds: {classify.rounds: 2}
     No recentring: {classify.recentre: false}
     No bag of words: {classify.word_view: 0}
     No masking: {classify.word_dropout: 0}
@@ -15,7 +15,7 @@ sweep:
     With masked LM: {classify.masked_lm: 0.1}
   compare:
     classify: Source only
-    One round: classify
+    Two rounds: classify
     No recentring: classify
     No bag of words: classify
     No masking: classify

@@ -30,7 +30,7 @@ class BudgetedConfig(TuningConfig):
 
 @dataclass(frozen=True)
 class AdaptationOptions:
-    rounds: int = setting(2, "Stages of adaptation; 0 is a plain fine-tune.", least=0, below=11)
+    rounds: int = setting(1, "Stages of adaptation; 0 is a plain fine-tune.", least=0, below=11)
     self_training: float = setting(1.0, "The weight of the target's guessed labels.", least=0)
     word_view: float = setting(
         0.7, "The most say that a bag of words has in those labels.", least=0, below=1.000001
