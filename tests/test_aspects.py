@@ -14,7 +14,7 @@ from jaxsent.data.aspects.scheme import Scheme
 from jaxsent.data.batching import deal
 from jaxsent.encoders.transformer import pretrained, reading
 from jaxsent.errors import UserError
-from jaxsent.methods.aspect import matching
+from jaxsent.methods.aspect import decisions, matching
 from jaxsent.methods.aspect.reader import Lessons
 from jaxsent.methods.aspect.tuned.reader import Texts
 from jaxsent.report import terms
@@ -105,6 +105,13 @@ def test_the_report_ranks_groups_of_terms(run, run_folder, tmp_path, capsys):
     assert all(thing in section for thing in THINGS)
     code, _, err = command(capsys, "report", scored, "--model", run_folder)
     assert (code, "cannot group" in err) == (2, True)
+
+
+def test_a_term_does_not_stop_at_a_hyphen():
+    spans = (
+        decisions.whole_compound("a D-link - b", own) for own in [(2, 4), (3, 8), (4, 8), (9, 10)]
+    )
+    assert [*spans] == [(2, 8), (2, 8), (4, 8), (9, 10)]
 
 
 def test_terms_group_by_word_and_then_by_meaning():

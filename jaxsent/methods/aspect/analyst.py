@@ -165,6 +165,7 @@ class Analyst:
                 for span, category in decisions.extract(
                     found[passage], self.scheme.linked, self.thresholds
                 ):
+                    span = span and decisions.whole_compound(text, span)
                     start, end = (span[0] + shift, span[1] + shift) if span else (0, 0)
                     name = self.scheme.categories[category - 1] if category else None
                     queries.append(Query(passage, span, category))

@@ -1,5 +1,6 @@
 """From a reader's probabilities to opinions, and from a review's opinions to its summary."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -49,6 +50,16 @@ def tag_spans(tags: Sequence[int]) -> list[tuple[int, int]]:
         elif tag != OUTSIDE:
             spans.append((position, position + 1))
     return spans
+
+
+def whole_compound(text: str, span: Span) -> Span:
+    """A term that stops at the hyphen of "D-link" takes the other half."""
+    start, end = span
+    if text[start] == "-":
+        start -= len(re.search(r"\w*\Z", text[:start])[0])  # type: ignore[index]
+    if text[end - 1] == "-":
+        end += len(re.match(r"\w*", text[end:])[0])  # type: ignore[index]
+    return start, end
 
 
 def extract(
