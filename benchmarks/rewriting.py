@@ -18,7 +18,12 @@ from jaxsent.files import write_json
 from jaxsent.methods.rewrite.baselines import antonyms
 
 DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
-PUBLISHED = {"CAAE": "CrossAlignment_Shen", "MDAL": "Multidecoder_Fu", "Cycled RL": "UnpairedRL_Xu"}
+PUBLISHED = {
+    "CAAE": "CrossAlignment_Shen",
+    "MDAL": "Multidecoder_Fu",
+    "Cycled RL": "UnpairedRL_Xu",
+    "DualRL": "DualRL",
+}
 
 
 def published(folder: str) -> list[str]:

@@ -42,8 +42,8 @@ def run(hub):
 @pytest.fixture
 def only_by_word(monkeypatch):
     """A random model's cosines mean nothing, except that of a word with itself."""
-    for name in ("_MENTIONED", "_NAMED", "_SAME"):
-        monkeypatch.setattr(matching, name, 0.999)
+    for name, value in {"_MENTIONED": 2, "_NAMED": 0.999, "_SAME": 0.999}.items():
+        monkeypatch.setattr(matching, name, value)
 
 
 def test_it_finds_explicit_and_implicit_opinions_in_one_pass(run, monkeypatch):

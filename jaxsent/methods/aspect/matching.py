@@ -18,7 +18,7 @@ from jaxsent.encoders.transformer.words import MAX_TOKENS
 from jaxsent.methods.base import Saved
 
 # Chosen on the restaurants' training sentences, with their categories unseen.
-_WORD_SHARE, _MENTIONED = 0.25, 0.26
+_USUAL, _MENTIONED = 0.07, 0.11
 # The cosine from which a word may stand for a name, and from which it is as good as the name.
 _NAMED, _SAME = 0.55, 0.75
 
@@ -73,13 +73,15 @@ class Matcher:
         vectors = self.embed([*names, *texts, *(corpus.words[n] for n in content)])
         named, whole, alone = np.split(vectors, [len(names), len(names) + len(texts)])
         by_text = whole @ self._directions(names).T * named.any(axis=1)
+        # All of a product's sentences are a little like all of its aspects, so the names compete.
+        by_text -= (by_text.sum(axis=1, keepdims=True) - by_text + _USUAL) / len(names)
         by_word = np.zeros((len(corpus.words), len(names)))
         by_word[content] = alone @ named.T
         found: list[list[Mention]] = [[] for _ in names]
         for row, tokens in enumerate(np.split(corpus.tokens, corpus.text_starts[1:-1])):
             for column, own in enumerate(by_word[tokens].T if len(tokens) else ()):
                 spans: list[Any] = occurrences(names[column], texts[row])
-                score = _WORD_SHARE * own.max() + (1 - _WORD_SHARE) * by_text[row, column]
+                score = by_text[row, column]
                 if not spans and (own.max() >= _SAME or score >= _MENTIONED):
                     spans = [
                         text.offsets(texts[row])[own.argmax()] if own.max() >= _NAMED else None

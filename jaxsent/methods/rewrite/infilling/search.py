@@ -28,7 +28,7 @@ _AT_ONCE, _WAVE = 400, 3
 _SENTIMENT, _FLUENCY, _CYCLE, _POLICY = 1.3, 0.3, 0.15, 0.3
 _MARGIN = 5.0
 """The classifier's log odds up to which a surer sentiment is worth changing words for."""
-_CLEAR = 1.0
+_CLEAR = 2.0
 """And those below which a sentence counts as neutral."""
 
 
