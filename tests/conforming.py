@@ -59,10 +59,10 @@ def write_data(folder, lender):
     DATA[tasks.ASPECTS] = {"data.train": write_opposed(folder / "opinions.xml", 60)}
     losses = {f"classify.{name}": 0.5 for name in LOSSES}
     OWN["classify"] = losses | {
-        "model.encoder": write_model(folder / "hub"),
+        "model.encoder": write_model(folder / "hub", n_layers=1),
         "train.max_tokens": 32,
+        "train.frozen_layers": 0,
     }
-    OWN["classify"] |= {"classify.rounds": 1}
     hub = {"model.encoder": folder / "hub", "train.frozen_layers": 0, "train.head_rate": 1e-3}
     unlabelled = write_paragraphs(folder / "unlabelled.csv", 20)
     OWN["aspects"] = hub | {"model.matcher": None, "data.unlabelled": unlabelled}
