@@ -41,7 +41,7 @@ log = logging.getLogger(__name__)
 _WORDS, _LENGTH, _DEV_ROWS, _AT_ONCE = "words.json", 32, 200, 400
 # Of the sentences in pre-training: the share that is also read whole, and given an empty gap.
 _WHOLE, _EMPTY = 0.35, 0.25
-_TEMPERATURE = 0.5
+_TEMPERATURE, _CYCLE_STRENGTH = 0.5, 1 / 3
 
 
 def _objective(config: InfillingConfig, network: Transformer, outputs: int) -> Infilling:
@@ -124,7 +124,7 @@ class Course:
     def _rewarded(
         self, weights: Any, texts: Texts, labels: np.ndarray, rng: np.random.Generator
     ) -> tuple[list[list[float]], float]:
-        search = _search(self.config, self.model, self.vocabulary, weights)
+        search = _search(self.config, self.model, self.vocabulary, weights).at(_CYCLE_STRENGTH)
         chances, rewards = [[0.0] * len(text) for text in texts], []
         for start in range(0, len(texts), _AT_ONCE):
             some, own = texts[start : start + _AT_ONCE], labels[start : start + _AT_ONCE]

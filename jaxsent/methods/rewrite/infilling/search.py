@@ -25,10 +25,10 @@ from jaxsent.methods.tuning import HEADS
 Texts = Sequence[Sequence[str]]
 _AT_ONCE, _WAVE = 400, 3
 # The reward's weights, chosen on Yelp's dev sentences. That of a changed n-gram is the unit.
-_SENTIMENT, _FLUENCY, _CYCLE, _POLICY = 1.3, 0.3, 0.15, 0.3
+_SENTIMENT, _FLUENCY, _CYCLE, _POLICY = 3.9, 0.3, 0.15, 0.3
 _MARGIN = 5.0
 """The classifier's log odds up to which a surer sentiment is worth changing words for."""
-_CLEAR = 2.0
+_CLEAR = 1.5
 """And those below which a sentence counts as neutral."""
 
 
