@@ -137,8 +137,8 @@ def _seeded(runs: list[Run]) -> list[Run]:
 
 
 def atae_lstm(overrides: Mapping[str, Any]) -> list[Run]:
-    """Restaurant terms, in the paper's batches."""
-    config = _resolve("atae_lstm", {"train.batch_size": 25, **overrides})
+    """Restaurant terms."""
+    config = _resolve("atae_lstm", overrides)
     stage, _, questions = lstm.prepare(config, _load_aspects(config.data).training)
     lengths, network = questions.sequences.lengths, stage.program.network  # type: ignore[attr-defined]
     rows = _first(lengths, 768)
@@ -258,7 +258,9 @@ CASES = {
     "acan": Case(acan, _ACAN, _REVIEWS, _PADDED),
     # Packing an LSTM's input is common practice, so those peers count.
     "atae_lstm": Case(
-        atae_lstm, _SUPERVISED, _batch(256) | {"laptops": {"data.name": "semeval14_laptops"}}
+        atae_lstm,
+        _SUPERVISED,
+        _batch(25) | _batch(256) | {"laptops": {"data.name": "semeval14_laptops"}},
     ),
     "cycled_rl": Case(
         cycled_rl,

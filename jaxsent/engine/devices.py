@@ -3,7 +3,6 @@
 import contextlib
 import os
 from collections.abc import Sequence
-from typing import Any
 
 import jax
 import numpy as np
@@ -12,8 +11,6 @@ from jax.sharding import Mesh
 from jaxsent.config import EngineConfig
 from jaxsent.errors import UserError
 from jaxsent.files import cache_folder
-
-_GPU_OPTIONS: dict[str, Any] = {}
 
 
 def make_mesh(runs: int, devices: Sequence[jax.Device]) -> Mesh:
@@ -46,11 +43,6 @@ def compute_dtype(config: EngineConfig) -> str:
     if config.precision != "auto":
         return config.precision
     return "float32" if jax.devices()[0].platform == "cpu" else "bfloat16"
-
-
-def compiler_options(mesh: Mesh) -> dict[str, Any]:
-    gpu = isinstance(mesh, Mesh) and mesh.devices.flat[0].platform == "gpu"
-    return _GPU_OPTIONS if gpu else {}
 
 
 def use_compilation_cache() -> None:

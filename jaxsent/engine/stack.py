@@ -14,7 +14,6 @@ from jaxtyping import Array, Int
 
 from jaxsent.config import EngineConfig
 from jaxsent.engine import feeding, hosts
-from jaxsent.engine.devices import compiler_options
 from jaxsent.engine.stage import Metrics, Program, Stage
 from jaxsent.nn.mapping import map_leading, micro_batches
 
@@ -96,7 +95,6 @@ def compile_program(program: Program, mesh: Mesh, plan: Plan = Plan()) -> Compil
             in_shardings=(None, runs, batches, runs, runs),
             out_shardings=(None, whole),
             donate_argnums=0,
-            compiler_options=compiler_options(mesh),
         ),
         jax.jit(map_leading(program.weights), out_shardings=runs),
         jax.jit(map_leading(finite), out_shardings=whole),
