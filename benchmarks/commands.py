@@ -12,7 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -28,7 +28,7 @@ class Clock:
 
     def __init__(self, started: float) -> None:
         self.started, self._last, self._open = started, started, ["start-up"]
-        self.seconds: dict[str, float] = Counter()
+        self.seconds: dict[str, float] = defaultdict(float)
 
     def _settle(self) -> None:
         self.seconds[self._open[-1]] += (now := time.time()) - self._last
@@ -47,11 +47,11 @@ class Clock:
 
         return inside
 
-    def compiled(self, event: str, seconds: float, **_: Any) -> None:
+    def compiled(self, event: str, duration_secs: float, **_: Any) -> None:
         """Tracing nests, so only lowering and compiling, or loading from the cache, are counted."""
         if event.endswith(("jaxpr_to_mlir_module_duration", "backend_compile_duration")):
-            self.seconds[self._open[-1]] -= seconds
-            self.seconds["compiling"] += seconds
+            self.seconds[self._open[-1]] -= duration_secs
+            self.seconds["compiling"] += duration_secs
 
 
 def child(started: float, way: str, name: str, keys: dict[str, Any], out: str) -> None:

@@ -64,7 +64,7 @@ def _wave(names: list[str], options: argparse.Namespace) -> Iterator[dict[str, A
         workers = {(n, role): held.enter_context(_process()) for n in names for role in _ROLES}
         prepared: dict[tuple[str, str], Future[Any]] = {}
         for (name, role), worker in workers.items():
-            sizes = {sides.USUAL: {}} | ({} if options.usual else CASES[name].sizes)
+            sizes = {sides.USUAL: dict[str, Any]()} | ({} if options.usual else CASES[name].sizes)
             given = name, role, {size: own | keys for size, own in sizes.items()}
             prepared[name, role] = worker.submit(sides.prepare, *given)
             if role == "parity":

@@ -1,6 +1,5 @@
 """How fast a config trains and predicts on the devices at hand."""
 
-import inspect
 import itertools
 import logging
 from collections.abc import Mapping
@@ -16,6 +15,7 @@ from jaxsent.api.training import resolve
 from jaxsent.config import Config
 from jaxsent.engine import measuring
 from jaxsent.errors import UserError
+from jaxsent.methods import Trained
 
 log = logging.getLogger(__name__)
 _LONGEST, _MOST_RUNS = 600, 1024
@@ -41,7 +41,7 @@ def benchmark(
     engine.use_compilation_cache()
     trained: Any = job.method.train(settings, job.data.training)
     stages, result = [], None
-    while inspect.isgenerator(trained):
+    while not isinstance(trained, Trained):
         try:
             timing, result = _stage(trained.send(result), settings, seconds, runs)
             stages.append(timing)

@@ -40,7 +40,7 @@ def _matched(
     passages = Passages(reviews, analyst.reader.limit, by_sentence=True)
     owner = [n for n in range(len(passages.sentences)) for _ in passages.of(n)]
     lists: list[list[Opinion]] = [[] for _ in passages.sentences]
-    queries, places, weights = [], [], {}
+    queries, places, weights = [], [], dict[tuple[int, str], list[float]]()
     mentions = analyst.matcher.mentions(passages.texts, names) if names else []
     for name, own in zip(names, mentions, strict=True):
         for passage, span, score in own:

@@ -71,8 +71,8 @@ class Analysing:
         )
         target = real.any(axis=1) & ~batch.real
         if "masked_lm" in settings:
-            given = text, Dropout(keys[3], inputs.dropout), self.mask, target
-            terms["masked_lm"] = masking.hidden_pass(self.network, params, *given)[1]
+            hiding = text, Dropout(keys[3], inputs.dropout), self.mask, target
+            terms["masked_lm"] = masking.hidden_pass(self.network, params, *hiding)[1]
         return terms, masked_mean(gather_rows(states, places), real), target
 
     def loss(

@@ -135,7 +135,7 @@ class Course:
                 earned, masks = zip(*((reward, one.mask) for reward, one in group), strict=True)
                 shares = softmax(np.array(earned) / _TEMPERATURE)
                 chances[start + row] = (shares @ np.array(masks)).tolist()
-                rewards.append(np.mean(earned))
+                rewards.append(float(np.mean(earned)))
         return chances, float(np.mean(rewards or [0]))
 
     def _stage(
@@ -167,9 +167,9 @@ class Course:
                 lost[number[running[row, word]]],
             )
             plain = grid.array * (rows.index < whole), wanted[running.T]
-            gapless = (Ragged(array, ("length",)) for array in plain)
+            places, targets = (Ragged(array, ("length",)) for array in plain)
             return Batch(
-                text, *gapless, label[rows.index], Gaps(*(Ragged(x, ("gaps",)) for x in own))
+                text, places, targets, label[rows.index], Gaps(*(Ragged(x, ("gaps",)) for x in own))
             )
 
         def score(params: Any) -> dict[str, float]:
@@ -181,8 +181,8 @@ class Course:
         objective = _objective(
             self.config, tuning.network(self.config, self.model), len(self.vocabulary)
         )
-        given = objective, self.model, weights, found.pieces.lengths, collate, score, {}
-        return tuning.stage(name, self.config.train, *given, idle=["pooler", OUTPUTS])
+        given = objective, self.model, weights, found.pieces.lengths, collate, score
+        return tuning.stage(name, self.config.train, *given, {}, idle=["pooler", OUTPUTS])
 
 
 def train(config: InfillingConfig, data: TrainingData) -> Training:

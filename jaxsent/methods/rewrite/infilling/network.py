@@ -63,7 +63,8 @@ class Heads(nn.Module):
 
     def start(self, states: Float[Array, "gaps dim"], label: Int[Array, " gaps"]) -> Array:
         """Each class has its own projection, as each has its own decoder in cycled RL."""
-        return jnp.where(label[:, None] == 0, *jnp.split(self.context(states), 2, axis=1))
+        first, second = jnp.split(self.context(states), 2, axis=1)
+        return jnp.where(label[:, None] == 0, first, second)
 
     def next(
         self, start: Array, prior: Array, position: Array, before: Array, last: Array
