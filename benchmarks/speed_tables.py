@@ -21,11 +21,11 @@ def _paired(case: dict[str, Any]) -> list[str]:
     rivals = CASES[case["case"]].rivals
     packed = [ratio for side, ratio in ratios.items() if side not in rivals]
     return [
-        f"`{case['case']}`",
+        case["case"],
         case["size"],
         *(f"{case[f'{unit}_per_second']:,.0f}" for unit in ("examples", "tokens")),
         _times(ratios[rivals[0]]),
-        f"**{_times(case['ratio'])}**",
+        _times(case["ratio"]),
         _times(min(packed, default=None)),
         f"{share:.1%}" if share else "",
         f"{ours['compile_seconds']:.0f}",
@@ -53,7 +53,7 @@ def throughput(cases: Rows) -> str:
             share = f"{own['share_of_limit']:.1%}" if "share_of_limit" in own else ""
             memory = f"{own['step_mib']:,.0f}" if share else ""
             rate, compiling = (f"{own[key]:,.0f}" for key in ("rows_per_second", "compile_seconds"))
-            alone.append([f"`{case['case']}`", own["name"], rate, share, compiling, memory])
+            alone.append([case["case"], own["name"], rate, share, compiling, memory])
     return (
         "\n\n".join([markdown_grid(rows), note, *[markdown_grid(alone)] * (len(alone) > 1)]) + "\n"
     )
@@ -91,7 +91,7 @@ def plot(cases: Rows) -> bytes:
 def commands(runs: Rows) -> str:
     rows = [["Run", *map(str.capitalize, PHASES), "Outside the steps", "An epoch", "To 80%"]]
     for own in runs:
-        name = f"`{own['config']}`, {own['way']}, {own['cache']}" + ", 10× the data" * (
+        name = f"{own['config']}, {own['way']}, {own['cache']}" + ", 10× the data" * (
             own["scale"] > 1
         )
         seconds = [own["phases"].get(phase, 0) for phase in PHASES]
@@ -110,7 +110,7 @@ def scaling(steps: dict[str, dict[str, float]]) -> str:
     rows = [["Step", "GFLOP a chip", "MB exchanged a chip", "Share of time spent computing"]]
     for name, own in steps.items():
         sizes = f"{own['flops'] / 1e9:,.1f}", f"{own['collective_bytes'] / 1e6:,.0f}"
-        rows.append([f"`{name}`", *sizes, f"{own['efficiency']:.0%}"])
+        rows.append([name, *sizes, f"{own['efficiency']:.0%}"])
     return markdown_grid(rows) + "\n"
 
 
