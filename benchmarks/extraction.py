@@ -24,7 +24,10 @@ _FITTED = 100
 def setfit(encoder: str, train: list[Sentence]) -> Callable[[list[str]], Any]:
     """Only its heads are fitted. They decide how many spans meet the second model."""
     from setfit import AbsaModel
+    from transformers import PreTrainedModel
 
+    # transformers looks for kernels to download, and SetFit has no way to tell it not to.
+    PreTrainedModel.set_use_kernels = lambda *_, **__: None  # type: ignore[method-assign]
     model = AbsaModel.from_pretrained(encoder, encoder, spacy_model="en_core_web_sm")
     docs, spans = model.aspect_extractor([sentence.text for sentence in train])
     found = [

@@ -318,6 +318,7 @@ def test_the_published_outputs_get_their_known_bleu(mirror):
     gold = benchmark.test_set("yelp_transfer")
     systems = [gold.texts, *map(benchmark.published, benchmark.PUBLISHED.values())]
     expected = [(100, 31.4, 64.1), (20.7, 9.1, 17.9), (40.1, 14.5, 27.8), (46.1, 18.8, 37.1)]
+    expected += [(59.0, 27.9, 55.0)]
     for outputs, figures in zip(systems, expected, strict=True):
         found = rewriting.scores(
             gold.texts, outputs, gold.labels, np.ones(1000, bool), {}, gold.references
