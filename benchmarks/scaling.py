@@ -15,6 +15,7 @@ import numpy as np
 from benchmarks.cases import CASES, Run
 from jaxsent.engine import feeding
 from jaxsent.engine.devices import make_mesh
+from jaxsent.engine.measuring import product_flops
 from jaxsent.engine.stack import Stack, compile_program
 from jaxsent.files import write_json
 
@@ -24,21 +25,6 @@ FLOPS, BYTES, LATENCY = 19.7e12, 45e9, 20e-6
 _KINDS = "all-reduce|all-gather|reduce-scatter|all-to-all|collective-permute"
 _COLLECTIVE = re.compile(rf" = (.*?) ({_KINDS})(?:-start)?\((.*)")
 _ARRAY = re.compile(r"([a-z]+)(\d*)\[([\d,]*)\]")
-
-
-def flops(jaxpr: Any) -> float:
-    """Those of matrix products. XLA's own count takes a loop's body only once."""
-    total = 0.0
-    for equation in jaxpr.eqns:
-        if equation.primitive.name == "dot_general":
-            (summed, _), _ = equation.params["dimension_numbers"]
-            inner = math.prod(equation.invars[0].aval.shape[axis] for axis in summed)
-            total += 2 * equation.outvars[0].aval.size * inner
-        inside = (getattr(own, "jaxpr", own) for own in equation.params.values())
-        total += equation.params.get("length", 1) * sum(
-            flops(j) for j in inside if hasattr(j, "eqns")
-        )
-    return total
 
 
 def collectives(text: str) -> dict[str, float]:
@@ -64,7 +50,7 @@ def estimate(run: Run) -> dict[str, float]:
         given = state, one.inputs, wide, one.keys, np.zeros((1, 1), np.int32)
         return jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype), given)
 
-    work = flops(one.compiled.advance.trace(*shapes(1)).jaxpr.jaxpr)
+    work = product_flops(one.compiled.advance.trace(*shapes(1)).jaxpr.jaxpr)
     pod = compile_program(stage.program, make_mesh(1, devices)).advance
     found = collectives(pod.lower(*shapes(CHIPS)).compile().as_text())
     talk = found["collective_bytes"] / BYTES + found["collectives"] * LATENCY
