@@ -26,7 +26,7 @@ from jaxsent.methods.rewrite.cycled.networks import log_probability, teacher_mas
 from jaxsent.metrics import fluency, rewriting
 from jaxsent.metrics.agreement import interval_alpha
 from jaxsent.nn.bleu import sentence_bleu
-from jaxsent.nn.decoding import greedy
+from jaxsent.nn.decoding import beam, greedy
 from tests.helpers import assert_close, write_sentences
 
 _bleu = jax.jit(sentence_bleu)
@@ -135,6 +135,21 @@ def test_greedy_decoding_stops_and_never_writes_padding():
     assert greedy(lambda state, word: (state, table[word]), (), 1, 5).T.tolist() == [
         [4, 5, 0, 0, 0]
     ]
+
+
+@pytest.mark.parametrize("width", [1, 3])
+def test_decoding_takes_no_step_once_every_row_has_ended(width):
+    taken = []
+
+    def step(number, last):
+        jax.debug.callback(lambda: taken.append(1))
+        word = jnp.where(number < jnp.array([1, 3]).repeat(width), 4, words.END)
+        return number + 1, 9 * jax.nn.one_hot(word, 6)
+
+    found = beam(step, jnp.zeros(2, int), 2, 50, width)
+    assert found.T.tolist() == [[4] + [0] * 49, [4] * 3 + [0] * 47]
+    jax.effects_barrier()
+    assert 4 <= len(taken) <= 5
 
 
 def test_caae_moves_no_word_more_than_three_places():

@@ -1,4 +1,4 @@
-"""Decoding on the device, in a fixed number of steps."""
+"""Decoding on the device, until every row has ended or the steps have run out."""
 
 from collections.abc import Callable
 from typing import Any
@@ -26,17 +26,33 @@ def _best(logits: Float[Array, "rows words"]) -> Int[Array, " rows"]:
     return jnp.where(hits, word, len(word) - 1).min(axis=1).astype(int)
 
 
+def _until_ended(advance: Callable[[Any, Array], Any], state: Any, idle: Any, steps: int) -> Any:
+    """A scan that stops once all words are zero, and gives the last state and the outputs.
+
+    `advance` is (state, words) -> (state, outputs). Outputs are a tuple that ends with the next
+    words, and `idle` stands for those of the steps that are left.
+    """
+
+    def body(carry: tuple[Any, ...]) -> tuple[Any, ...]:
+        number, last, state, outputs = carry
+        state, own = advance(state, last)
+        outputs = jax.tree.map(lambda every, one: every.at[number].set(one), outputs, own)
+        return number + 1, own[-1], state, outputs
+
+    outputs = jax.tree.map(lambda one: jnp.broadcast_to(one, (steps, *one.shape)), idle)
+    first = 0, jnp.full_like(idle[-1], START), state, outputs
+    return jax.lax.while_loop(lambda c: (c[0] < steps) & (c[1] != PAD).any(), body, first)[2:]
+
+
 def greedy(step: Step, state: Any, rows: int, steps: int) -> Int[Array, "{steps} {rows}"]:
     """The likeliest word at each step. From a row's end on, its words are zero."""
 
-    def advance(carry: tuple[Any, Array], _: None) -> tuple[Any, Array]:
-        state, last = carry
+    def advance(state: Any, last: Array) -> tuple[Any, tuple[Array]]:
         state, logits = step(state, last)
         word = _best(logits)
-        word = jnp.where((last == PAD) | (word == END), PAD, word)
-        return (state, word), word
+        return state, (jnp.where((last == PAD) | (word == END), PAD, word),)
 
-    return jax.lax.scan(advance, (state, jnp.full(rows, START)), length=steps)[1]
+    return _until_ended(advance, state, (jnp.full(rows, PAD, int),), steps)[1][0]
 
 
 def beam(step: Step, state: Any, rows: int, steps: int, width: int) -> Int[Array, "{steps} {rows}"]:
@@ -56,8 +72,8 @@ def beams(
     """
     first = jnp.arange(rows) * width
 
-    def advance(carry: tuple[Any, ...], _: None) -> tuple[Any, tuple[Array, Array]]:
-        state, last, total, length = carry
+    def advance(carry: tuple[Any, ...], last: Array) -> tuple[Any, tuple[Array, Array]]:
+        state, total, length = carry
         state, logits = step(state, last)
         ended, count = last == PAD, logits.shape[1]
         # A text that has ended goes on in one way only, at no cost.
@@ -67,12 +83,13 @@ def beams(
         origin, word = (first[:, None] + choice // count).ravel(), choice.ravel() % count
         word = jnp.where(word == END, PAD, word)
         state, length = jax.tree.map(lambda leaf: take(leaf, origin), (state, length + ~ended))
-        return (state, word, total.ravel(), length), (origin, word)
+        return (state, total.ravel(), length), (origin, word)
 
     state = jax.tree.map(lambda leaf: leaf.repeat(width, axis=0), state)
     total = jnp.where(jnp.arange(rows * width) % width == 0, 0, -jnp.inf)
-    start = state, jnp.full(rows * width, START), total, jnp.zeros(rows * width, int)
-    (_, _, total, length), choices = jax.lax.scan(advance, start, length=steps)
+    start = state, total, jnp.zeros(rows * width, int)
+    idle = jnp.arange(rows * width), jnp.full(rows * width, PAD, int)
+    (_, total, length), choices = _until_ended(advance, start, idle, steps)
 
     def back(place: Array, choice: tuple[Array, Array]) -> tuple[Array, Array]:
         return take(choice[0], place), take(choice[1], place)
