@@ -4,6 +4,7 @@ import functools
 
 import jax
 import jax.numpy as jnp
+from jax.experimental.layout import Layout, with_layout_constraint
 from jaxtyping import Array, Float
 
 
@@ -21,10 +22,17 @@ def _forward(left: Array, right: Array, dtype: str) -> tuple[Array, tuple[Array,
     return _dot(*operands), operands
 
 
+def _transposed(matrix: Array) -> Array:
+    """A CPU's kernel for bfloat16 takes no transposed operand, so there this one is a copy."""
+    if jax.default_backend() != "cpu":
+        return matrix.T
+    return with_layout_constraint(matrix.T, Layout((0, 1)))
+
+
 def _backward(dtype: str, operands: tuple[Array, Array], incoming: Array) -> tuple[Array, Array]:
     """JAX's own rule leaves `incoming` in float32, and so does both products at that speed."""
     (left, right), incoming = operands, incoming.astype(dtype)
-    return _dot(incoming, right.T), _dot(left.T, incoming)
+    return _dot(incoming, _transposed(right)), _dot(_transposed(left), incoming)
 
 
 _rounded.defvjp(_forward, _backward)
