@@ -10,4 +10,3 @@ train:
   epochs: 20
   min_steps: 200
   evaluations: 8
-  patience: 8

@@ -74,12 +74,6 @@ def test_lanes_hold_each_token_once_and_in_order(lengths, spare):
         assert lanes.position.ravel()[slots].tolist() == list(range(lengths[row]))
 
 
-def test_hidden_words_read_as_padding():
-    sequences = Sequences(VOCABULARY, ["a b a"])
-    lanes = sequences.collate(np.array([0]), np.array([True]), sequences.corpus.among(["a"]))
-    assert lanes.ids.array[lanes.word.array.ravel()].tolist() == [0, 3, 0]
-
-
 @functools.cache
 def build(variant, repaired, categories=0):
     network = AspectLstm(variant, repaired, 4, 3, categories, init_range=0.8)

@@ -3,15 +3,15 @@
 import logging
 import sys
 import time
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from jaxsent.data import tables
 from jaxsent.data.tables import workbooks
 from jaxsent.data.tables.reading import Parts
+from jaxsent.engine import feeding
 
 log = logging.getLogger(__name__)
 PART_ROWS, _PROGRESS_SECONDS, _QUICK_SECONDS = 4096, 5, 3
@@ -30,14 +30,7 @@ def _overlapped(parts: Parts, add: Add) -> Iterator[tuple[tables.Table, list[dic
         yield part, records
         if quick:
             break
-    with ThreadPoolExecutor(2) as pool:
-        waiting: deque[tuple[tables.Table, Future[Any]]] = deque()
-        for part in rest:
-            waiting.append((part, pool.submit(add, part)))
-            if len(waiting) > 2:
-                done, result = waiting.popleft()
-                yield done, result.result()
-        yield from ((done, result.result()) for done, result in waiting)
+    yield from feeding.ahead(lambda part: (part, add(part)), rest, threads=2)
 
 
 def write(parts: Parts, add: Add, out: Path | None) -> int:

@@ -86,7 +86,7 @@ def run(metrics: dict[str, Any], folder: Path, first_run: bool) -> str:
     data = metrics["data"]
     titles = {
         "dev": f"Source dev ({data['source']})",
-        "test": f"Target test ({data['target']}, {data['protocol']})",
+        "test": f"Target test ({data['target'] or data['source']}, {data['protocol']})",
     }
     if data["protocol"] in ("supervised", "unsupervised", "unpaired", "out-of-domain"):
         titles = {

@@ -167,11 +167,13 @@ class TrainConfig:
     sampling: Literal["even", "shuffle", "replace"] = setting(
         "even", "The same mix of lengths in each batch, plain shuffling, or with replacement."
     )
-    epochs: float = setting(10.0, "A stage's length, in passes over the labelled rows.", least=0)
-    min_steps: int = setting(1, "A stage's length when the epochs come to less.", least=1)
+    epochs: float = setting(10.0, "Roughly a stage's passes over the labelled rows.", least=0)
+    min_steps: int = setting(1, "Roughly its steps, if the epochs come to less.", least=1)
     steps: int | None = setting(None, "A cap on every stage's steps.", least=1)
     evaluations: int = setting(10, "Evaluations on dev in a stage of full length.", least=1)
-    patience: int = setting(5, "Stop after this many evaluations with no gain.", least=1)
+    patience: int = setting(
+        5, "Where dev chooses the weights, stop after this many evaluations with no gain.", least=1
+    )
 
 
 @dataclass(frozen=True)

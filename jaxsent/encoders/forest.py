@@ -91,21 +91,14 @@ class Trees(Tokens):
         """The characters of each word, which is one token however many pieces it has."""
         return np.array(self.trees[row].spans, int)
 
-    def collate(
-        self,
-        index: Int[np.ndarray, " rows"],
-        real: Bool[np.ndarray, " rows"],
-        hidden: Bool[np.ndarray, " words"] | None = None,
-    ) -> Forest:
-        """Hidden words are blank."""
+    def collate(self, index: Int[np.ndarray, " rows"], real: Bool[np.ndarray, " rows"]) -> Forest:
         nodes, sizes = text.spans(self.node_bounds, index[real]), self.sizes[index] * real
         above, token = self._above[nodes], self._token[nodes]
         parent = np.where(above > 0, np.arange(len(nodes)) + above, -1)
         width = int(np.ceil(_WIDTH * len(index)))
         slot = schedule(parent, self._depth[nodes], width)
         written = self.corpus.tokens[token]
-        shown = token >= 0 if hidden is None else (token >= 0) & ~hidden[written]
-        words, word = np.unique(np.r_[-1, np.where(shown, written, -1)], return_inverse=True)
+        words, word = np.unique(np.r_[-1, np.where(token >= 0, written, -1)], return_inverse=True)
         pieces = self._pieces.ids[text.spans(self._pieces.bounds, words[1:])]
         ids, piece = np.unique(pieces, return_inverse=True)
         owner = np.arange(1, len(words)).repeat(np.diff(self._pieces.bounds)[words[1:]])

@@ -88,19 +88,11 @@ def gather_rows(values: Array, grid: Int[Array, "most rows"]) -> Shaped[Array, "
 class Sequences(MarkedTokens):
     """Texts that are ready to collate into lanes."""
 
-    def collate(
-        self,
-        index: Int[np.ndarray, " rows"],
-        real: Bool[np.ndarray, " rows"],
-        hidden: Bool[np.ndarray, " words"] | None = None,
-    ) -> Lanes:
-        """Hidden words read as padding."""
+    def collate(self, index: Int[np.ndarray, " rows"], real: Bool[np.ndarray, " rows"]) -> Lanes:
         lengths = np.where(real, self.lengths[index], 0)
         packing = Packing.of(lengths, -(-len(index) // _TEXTS_PER_LANE))
         tokens, position = text.spans(self.bounds, index[real]), text.ranks(lengths)
-        ids, word, masked = self._gather(tokens, hidden)
-        if masked.any():
-            ids, word = np.r_[0, ids], np.where(masked, 0, word + 1)
+        ids, word, _ = self._gather(tokens, None)
         grid = functools.partial(packing.grid, "steps", packing.slots(lengths, position))
         rows, capital = (
             np.arange(len(index)).repeat(lengths),

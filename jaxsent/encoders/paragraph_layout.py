@@ -103,12 +103,7 @@ class Paragraphs(MarkedTokens):
         tokens = text.spans(self.sentence_bounds, sentences)
         return counts, counts + self.lengths[index] * real, lengths, tokens
 
-    def collate(
-        self,
-        index: Int[np.ndarray, " rows"],
-        real: Bool[np.ndarray, " rows"],
-        hidden: Bool[np.ndarray, " words"] | None = None,
-    ) -> Layout:
+    def collate(self, index: Int[np.ndarray, " rows"], real: Bool[np.ndarray, " rows"]) -> Layout:
         counts, sizes, lengths, tokens = self._select(index, real)
         ids, word, _ = self._gather(tokens, None)
 

@@ -59,19 +59,17 @@ class Tokens:
     def notes(self) -> list[str]:
         return reading_notes(self.corpus, self._pieces.known, self._cut)
 
-    def collate(
-        self,
-        index: Int[np.ndarray, " rows"],
-        real: Bool[np.ndarray, " rows"],
-        hidden: Bool[np.ndarray, " words"] | None = None,
-    ) -> Any:
-        """Pack the real rows of one shard. `hidden` marks words of the corpus's `words`."""
+    def collate(self, index: Int[np.ndarray, " rows"], real: Bool[np.ndarray, " rows"]) -> Any:
+        """Pack the real rows of one shard."""
         raise NotImplementedError
 
     def _gather(
         self, tokens: np.ndarray, hidden: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The distinct ids of `tokens`, each token's index into them, and whether it is hidden."""
+        """The distinct ids of `tokens`, each token's index into them, and whether it is hidden.
+
+        `hidden` marks words of the corpus's `words`.
+        """
         ids = self.ids[tokens]
         # This is `np.unique` with its inverse, without the sort.
         present = np.zeros(ids.max(initial=0) + 1, bool)

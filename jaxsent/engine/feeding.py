@@ -26,12 +26,14 @@ def collate(stage: Stage, seed: int, step: int, shards: int, own: range | None =
     ]
 
 
-def ahead(make: Callable[[Any], Any], items: Iterable[Any]) -> Generator[Any, None, None]:
-    """`map`, on a thread that keeps two results ready.
+def ahead(
+    make: Callable[[Any], Any], items: Iterable[Any], threads: int = 1
+) -> Generator[Any, None, None]:
+    """`map`, on threads that keep two results ready.
 
     Launching a GPU's kernels keeps the calling thread busy, so that one cannot also collate.
     """
-    pool, waiting = ThreadPoolExecutor(1), deque[Future[Any]]()
+    pool, waiting = ThreadPoolExecutor(threads), deque[Future[Any]]()
     try:
         for item in items:
             waiting.append(pool.submit(make, item))

@@ -6,6 +6,7 @@ from typing import Any
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
+from jaxsent.engine.measuring import rows
 from jaxsent.engine.stage import Stage
 
 _SECONDS_BETWEEN_LINES = 10
@@ -15,7 +16,7 @@ class Bar:
     def __init__(self, stage: Stage, start: int, runs: int, show: bool) -> None:
         self._name = stage.name if runs == 1 else f"{stage.name} ({runs} runs)"
         self._total, self._show = stage.schedule.steps, show
-        self._rows = runs * sum(min(s.batch_size, s.size) for s in stage.streams.values())
+        self._rows = runs * rows(stage)
         self._first: tuple[int, float] | None = None
         self._printed = time.monotonic()
         self._console = Console(stderr=True, highlight=False, markup=False)

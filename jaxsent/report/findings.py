@@ -43,9 +43,7 @@ class Findings:
                 found.labels[row],
                 found.probabilities[row],
                 found.stars[row],
-                (found.categories[row] or found.terms[row])
-                if found.categories and found.terms
-                else "",
+                self.names[row] if self.names else "",
             )
             for row in self.rows
         }

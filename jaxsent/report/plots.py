@@ -69,7 +69,7 @@ def sweep_scores(summary: dict[str, Any]) -> Figure:
         marker = "osD^"[number // 10 % 4]
         handles.append(axes.errorbar(means, places, xerr=np.nan_to_num(spreads), fmt=marker, ms=4))
     axes.set_yticks(range(len(pairs)), [pair[-40:] for pair in pairs])
-    axes.set(ylim=(len(pairs) - 0.5, -0.5), xlabel=f"{summary['metric']}, %")
+    axes.set(ylim=(len(pairs) - 0.5, -0.5), xlabel=summary["metric"] + ", %" * summary["fraction"])
     axes.grid(axis="x", color="0.9")
     _finish(axes, handles, [name[:60] for name in cells])
     return figure

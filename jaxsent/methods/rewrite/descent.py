@@ -1,4 +1,4 @@
-"""The one program of the rewriting methods: rounds of updates on named networks."""
+"""The program of the recurrent rewriters and the judge: rounds of updates on named networks."""
 
 import dataclasses
 from collections.abc import Callable, Hashable, Mapping

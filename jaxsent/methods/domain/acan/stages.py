@@ -72,8 +72,7 @@ class Task:
             return functools.partial(collate, *given)
 
         def score(weights: Weights) -> dict[str, float]:
-            logits = network.read(weights, self.windows, pools.dev).logits
-            return accuracy_and_loss(logits, pools.labels[pools.dev])
+            return accuracy_and_loss(self.logits(weights, pools.dev), pools.labels[pools.dev])
 
         feeding = feed(pools, self.windows, operator.or_(*roles_of(pools)), train, collator)
         settings = dataclasses.asdict(train) | dataclasses.asdict(options)

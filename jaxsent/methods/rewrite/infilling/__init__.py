@@ -33,12 +33,12 @@ from jaxsent.methods.rewrite.batches import training_words
 from jaxsent.methods.rewrite.infilling import gaps
 from jaxsent.methods.rewrite.infilling.config import InfillingConfig
 from jaxsent.methods.rewrite.infilling.network import OUTPUTS, Batch, Gaps, Heads, Infilling
-from jaxsent.methods.rewrite.infilling.search import Search, Texts, lost_ids
+from jaxsent.methods.rewrite.infilling.search import AT_ONCE, Search, Texts, lost_ids
 from jaxsent.methods.rewrite.judge import Judge
 from jaxsent.metrics.rewriting import leanings
 
 log = logging.getLogger(__name__)
-_WORDS, _LENGTH, _DEV_ROWS, _AT_ONCE = "words.json", 32, 200, 400
+_WORDS, _LENGTH, _DEV_ROWS = "words.json", 32, 200
 # Of the sentences in pre-training: the share that is also read whole, and given an empty gap.
 _WHOLE, _EMPTY = 0.35, 0.25
 _TEMPERATURE, _CYCLE_STRENGTH = 0.5, 1 / 3
@@ -126,8 +126,8 @@ class Course:
     ) -> tuple[list[list[float]], float]:
         search = _search(self.config, self.model, self.vocabulary, weights).at(_CYCLE_STRENGTH)
         chances, rewards = [[0.0] * len(text) for text in texts], []
-        for start in range(0, len(texts), _AT_ONCE):
-            some, own = texts[start : start + _AT_ONCE], labels[start : start + _AT_ONCE]
+        for start in range(0, len(texts), AT_ONCE):
+            some, own = texts[start : start + AT_ONCE], labels[start : start + AT_ONCE]
             found = search.candidates(some, own, search.read(some)[1], rng)
             by_mask = itertools.groupby(found, lambda one: (one.sentence, one.mask.tobytes()))
             best = search.best([[(c.merit, c) for c in group] for _, group in by_mask], own)

@@ -23,7 +23,7 @@ from jaxsent.methods.rewrite.rewriter import Draft
 from jaxsent.methods.tuning import HEADS
 
 Texts = Sequence[Sequence[str]]
-_AT_ONCE, _WAVE = 400, 3
+AT_ONCE, _WAVE = 400, 3
 # The reward's weights, chosen on Yelp's dev sentences. That of a changed n-gram is the unit.
 _SENTIMENT, _FLUENCY, _CYCLE, _POLICY = 3.9, 0.3, 0.15, 0.3
 _MARGIN = 5.0
@@ -159,7 +159,7 @@ class Search:
         raise AssertionError
 
     def __call__(self, texts: list[list[str]], wanted: Int[np.ndarray, " rows"]) -> list[Draft]:
-        parts = (slice(n, n + _AT_ONCE) for n in range(0, len(texts), _AT_ONCE))
+        parts = (slice(n, n + AT_ONCE) for n in range(0, len(texts), AT_ONCE))
         return [draft for part in parts for draft in self._drafts(texts[part], 1 - wanted[part])]
 
     def _drafts(self, texts: list[list[str]], labels: Int[np.ndarray, " rows"]) -> list[Draft]:
