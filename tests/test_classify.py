@@ -12,6 +12,7 @@ import jaxsent
 from jaxsent import api
 from jaxsent.data import dataset
 from jaxsent.errors import UserError
+from jaxsent.methods.domain import classify
 from jaxsent.methods.domain.adapting import Adapting, Roles
 from jaxsent.methods.domain.classify import analysis, teaching
 from jaxsent.methods.domain.classify.course import Course
@@ -183,6 +184,24 @@ def test_a_hump_with_a_long_tail_is_no_valley():
     assert not teaching.has_valley(logits)
 
 
+@pytest.mark.parametrize("shares", [(0.1, 0.9), (0.9, 0.1), (0.05, 0.15, 0.8)])
+def test_anchoring_undoes_a_drift_of_the_boundary(shares):
+    rng, classes = np.random.default_rng(0), len(shares)
+    labels = rng.choice(classes, 2000, p=shares)
+    logits = 3 * np.eye(classes)[labels] + rng.normal(size=(2000, classes))
+    drifted = logits + 2 * np.eye(classes)[np.argmax(shares)]
+    assert teaching.has_rare_class(np.arange(classes), logits)
+    assert not teaching.has_rare_class(logits.argmax(axis=1), logits)
+    found = (drifted + teaching.anchor(drifted, logits)).argmax(axis=1)
+    kept = [np.mean(own == logits.argmax(axis=1)) for own in (drifted.argmax(axis=1), found)]
+    assert kept[0] < 0.98 < 0.99 < kept[1]
+
+
+def test_anchoring_does_not_banish_a_class_that_was_never_guessed():
+    logits = np.random.default_rng(0).normal([-3, 3], 0.5, (500, 2))
+    np.testing.assert_allclose(teaching.anchor(logits, logits), 0, atol=1e-3)
+
+
 def test_domain_distance_runs_from_alike_to_apart():
     source, target = np.random.default_rng(0).normal(size=(2, 200, 5))
     assert analysis.domain_distance(source, target) < 0.3
@@ -218,3 +237,16 @@ def test_the_adapting_losses_take_any_features_and_ignore_padding(loss):
 
 def test_a_transformer_predicts_in_a_batch_job(adapted, tmp_path):
     check_batch_job(adapted.folder, ["A good room.", "", "Awful, and it leaks."], tmp_path)
+
+
+def test_a_skewed_target_moves_the_weights_halfway_and_keeps_the_guessed_shares(encoder):
+    course = course_of(encoder)
+    before, target = course.first_weights(), course.pools.target
+    logits = course.logits(before, target)
+    margin = logits[:, 1] - logits[:, 0]
+    guesses = np.eye(2)[(margin > np.quantile(margin, 0.1)).astype(int)]
+    learned = {"classifier": jax.tree.map(lambda leaf: 3 * leaf, before["classifier"])}
+    found = classify._cautious(course, before, learned, guesses)
+    assert_close(found["classifier"]["kernel"], 2 * before["classifier"]["kernel"], atol=1e-3)
+    shares = [course.logits(before | own, target).argmax(axis=1).mean() for own in (learned, found)]
+    assert abs(shares[1] - 0.9) < abs(shares[0] - 0.9) / 2

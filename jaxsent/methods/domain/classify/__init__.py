@@ -25,6 +25,7 @@ from jaxsent.methods.domain.classify.course import SAMPLE_ROWS, Course
 from jaxsent.methods.domain.pools import spread
 
 log = logging.getLogger(__name__)
+_ANCHOR_ROWS = 2000
 
 
 def train(config: ClassifyConfig, data: TrainingData) -> Training:
@@ -42,9 +43,11 @@ def train(config: ClassifyConfig, data: TrainingData) -> Training:
     for number in range(1, config.classify.rounds + 1):
         log.info("Labelling %s target texts.", f"{len(pools.target):,}")
         # Hosts whose arithmetic differs would otherwise train on different labels.
-        guesses = engine.hosts.share(functools.partial(_guess, course, weights))
-        stage = course.stage(f"adaptation_{number}", weights, np.array(guesses))
-        weights = weights | (yield stage).weights
+        guesses = np.array(engine.hosts.share(functools.partial(_guess, course, weights)))
+        learned = (yield course.stage(f"adaptation_{number}", weights, guesses)).weights
+        if teaching.has_rare_class(pools.labels[course.source], guesses):
+            learned = _cautious(course, weights, learned, guesses)
+        weights = weights | learned
 
     rows = spread(pools.target, SAMPLE_ROWS)
     views = (
@@ -60,6 +63,24 @@ def train(config: ClassifyConfig, data: TrainingData) -> Training:
 def _guess(course: Course, weights: dict) -> list[list[float]]:
     logits, options = course.logits(weights, course.pools.target), course.config.classify
     return teaching.guess(course.pools, logits, options.word_view, options.recentre).tolist()
+
+
+def _cautious(
+    course: Course, before: dict, learned: dict, guesses: Float[np.ndarray, "target classes"]
+) -> dict:
+    """Few guesses teach a rare class, so the weights go only halfway, and the boundary is held."""
+    halfway = {
+        part: jax.tree.map(lambda new, old: (new + old) / 2, own, before.get(part, own))
+        for part, own in learned.items()
+    }
+    some, head = spread(np.arange(len(guesses)), _ANCHOR_ROWS), halfway["classifier"]
+
+    def shift() -> list[float]:
+        logits = course.logits(before | halfway, course.pools.target[some])
+        return teaching.anchor(logits, guesses[some]).tolist()
+
+    bias = head["bias"] + np.array(engine.hosts.share(shift), np.float32)
+    return halfway | {"classifier": head | {"bias": bias}}
 
 
 class TransformerClassifier:

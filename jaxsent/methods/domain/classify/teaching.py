@@ -3,8 +3,9 @@
 import warnings
 
 import numpy as np
-from jaxtyping import Float
-from scipy.special import softmax
+from jaxtyping import Float, Int
+from scipy.optimize import minimize
+from scipy.special import logsumexp, softmax
 from scipy.stats import gaussian_kde
 
 from jaxsent.encoders.bag import bags
@@ -15,6 +16,8 @@ Logits = Float[np.ndarray, "rows classes"]
 _LEAST_ROWS, _FOLDS, _SHARPNESS = 100, 10, 2.0
 _VALLEY = 0.9
 """The most that its floor may be, over the lower hump's height."""
+_RARE = 0.8
+"""A class is rare in the target below this much of its share in the source."""
 
 
 def guess(pools: Pools, logits: Logits, word_view: float, recentre: bool = True) -> Logits:
@@ -84,3 +87,29 @@ def _with_words(pools: Pools, logits: Logits, say: float) -> Logits:
     centre = logits.mean(axis=0)
     found = centre + found * (logits - centre).std() / max(found.std(), 1e-12)
     return (1 - share) * logits + share * found
+
+
+def _shares(labels: Int[np.ndarray, " rows"], classes: int) -> Float[np.ndarray, " classes"]:
+    return np.bincount(labels, minlength=classes) / len(labels)
+
+
+def has_rare_class(source: Int[np.ndarray, " source"], guesses: Logits) -> bool:
+    before, after = (_shares(own, guesses.shape[1]) for own in (source, guesses.argmax(axis=1)))
+    return len(guesses) >= _LEAST_ROWS and bool((after < _RARE * before).any())
+
+
+def anchor(logits: Logits, guesses: Logits) -> Float[np.ndarray, " classes"]:
+    """The least bias with which `logits` give each class about as many rows as `guesses` do.
+
+    Next to a large class, nothing holds a boundary in place while the model trains on its own
+    guesses. It drifts either way, which can cost a rare class much of its recall.
+    """
+    wanted, hardness, ridge = _shares(guesses.argmax(axis=1), guesses.shape[1]), 10, 1e-3
+
+    def cost(bias: np.ndarray) -> tuple[float, np.ndarray]:
+        """It is convex, and its slope is the surplus of each class."""
+        hard = hardness * (logits.astype(float) + bias)
+        value = logsumexp(hard, axis=1).mean() / hardness + bias @ (ridge / 2 * bias - wanted)
+        return value, softmax(hard, axis=1).mean(axis=0) - wanted + ridge * bias
+
+    return minimize(cost, 0 * wanted, jac=True).x
