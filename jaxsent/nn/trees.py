@@ -31,29 +31,40 @@ def _compose(gates: Array, memories: Float[Array, "width 2 dim"]) -> Array:
     return _state(output, jax.nn.sigmoid(admit) * jnp.tanh(candidate) + kept)
 
 
+def _level(
+    kernel: Array, bias: Array, dtype: str, states: Array, item: tuple[Array, Array]
+) -> tuple[Array, Any]:
+    start, own = item
+    hidden, memories = jnp.split(take(states, own), 2, axis=2)
+    gates = product(hidden := hidden.reshape(len(own), -1), kernel, dtype) + bias
+    # Without the barrier, XLA reads the children again later, and copies the buffer to do so.
+    gates, hidden, memories = jax.lax.optimization_barrier((gates, hidden, memories))
+    states = jax.lax.dynamic_update_slice(states, _compose(gates, memories), (start, 0))
+    return states, (gates, hidden, memories)
+
+
 @functools.partial(jax.custom_vjp, nondiff_argnums=(4,))
 def binary(leaves: Array, kernel: Array, bias: Array, children: Array, dtype: str) -> Array:
     """`children` is [steps, width, 2], and indexes the result. `kernel` is [2 dim, 5 dim].
 
-    The backward pass updates one buffer in place, and takes the kernel's gradient after its loop.
+    With no gradient to take, the steps of zeros that pad it are skipped. The backward pass updates
+    one buffer in place, and takes the kernel's gradient after its loop.
     """
-    return _forward(leaves, kernel, bias, children, dtype)[0]
+    (steps, width, _), rounded = children.shape, kernel.astype(dtype)
+
+    def step(number: Array, states: Array) -> Array:
+        item = len(leaves) + width * number, children[number]
+        return _level(rounded, bias, dtype, states, item)[0]
+
+    used = jnp.arange(1, steps + 1).max(where=children.any(axis=(1, 2)), initial=0)
+    return jax.lax.fori_loop(0, used, step, jnp.pad(leaves, ((0, steps * width), (0, 0))))
 
 
 def _forward(
     leaves: Array, kernel: Array, bias: Array, children: Array, dtype: str
 ) -> tuple[Array, Any]:
     (steps, width, _), rounded = children.shape, kernel.astype(dtype)
-
-    def step(states: Array, item: tuple[Array, Array]) -> tuple[Array, Any]:
-        start, own = item
-        hidden, memories = jnp.split(take(states, own), 2, axis=2)
-        gates = product(hidden := hidden.reshape(width, -1), rounded, dtype) + bias
-        # Without the barrier, XLA reads the children again later, and copies the buffer to do so.
-        gates, hidden, memories = jax.lax.optimization_barrier((gates, hidden, memories))
-        states = jax.lax.dynamic_update_slice(states, _compose(gates, memories), (start, 0))
-        return states, (gates, hidden, memories)
-
+    step = functools.partial(_level, rounded, bias, dtype)
     items = len(leaves) + width * jnp.arange(steps), children
     states, saved = jax.lax.scan(step, jnp.pad(leaves, ((0, steps * width), (0, 0))), items)
     return states, (rounded, items, saved)
