@@ -208,7 +208,7 @@ def fine_tuning(overrides: Mapping[str, Any], name: str = "classify") -> list[Ru
     head = np.random.default_rng(0).normal(0, 0.02, (course.model.architecture.dim + 1, 2))
     head = head.astype(np.float32)
     weights = course.model.weights | {"classifier": {"kernel": head[1:], "bias": head[0]}}
-    stage, rows = course.stage("source", weights), _first(course.pieces.lengths, 48)
+    stage, rows = course.stage("source", weights), _first(course.pieces.lengths, 192)
     frozen, mean = (
         functools.cache(lambda: jax.device_put(stage.inputs.frozen)),
         course.short.lengths[course.source].mean(),

@@ -61,9 +61,9 @@ def _predicted(peer: Any, run: Run, packed: bool) -> np.ndarray:
 def parity(run: Run, side: str = "eager") -> dict[str, float]:
     """After five steps, the largest `gap` between the sides' tensors, over the distance moved.
 
-    Max-pooling under RMSprop amplifies rounding, so there is a `yardstick`: the same gap between
-    the peer and itself, when its first embeddings differ by one part in a million. `disagreement`
-    is the share of the first weights' outputs that differ.
+    Adaptive rules amplify rounding, so there is a `yardstick`: the same gap between the peer and
+    itself, when its first embeddings, or else its kernels, differ by one part in a million.
+    `disagreement` is the share of the first weights' outputs that differ.
     """
     import torch
 
@@ -90,8 +90,9 @@ def parity(run: Run, side: str = "eager") -> dict[str, float]:
             for part in [tuple(map(slice, own.shape))]
         )
 
+    kind = "table" if any("table" in name for name in start) else "kernel"
     nudged = jax.tree.map_with_path(
-        lambda path, leaf: leaf * np.float32(1 + 1e-6 * ("table" in str(path[-1]))), first
+        lambda path, leaf: leaf * np.float32(1 + 1e-6 * (kind in str(path[-1]))), first
     )
     ours = run.predict(first)
     other = _predicted(run.peer(first, _torch_device(), **PEERS[side]), run, "packed" in side)

@@ -37,12 +37,13 @@ def throughput(cases: Rows) -> str:
     paired, first = [own for own in cases if "ratio" in own], cases[0]
     titles = ["Examples a second", "Tokens a second", "Over eager", "Over the best", "Over packed"]
     rows = [["Case", "Size", *titles, "Of the limit", "Compiling, s", "MiB"], *map(_paired, paired)]
-    note = ""
+    means = []
     for size, kind in ((USUAL, "training"), (PREDICTION, "prediction")):
         some = [own["ratio"] for own in paired if own["case"] in PAPERS and own["size"] == size]
         if len(some) == len(PAPERS):
             mean = _times(statistics.geometric_mean(some))
-            note += f"Over the paper models, the geometric mean in {kind} is {mean}. "
+            means.append(f"{mean} in {kind}")
+    note = f"Over the paper models, the geometric mean is {' and '.join(means)}. " * bool(means)
     note += (
         f"Device: {first['hardware']['device']}, with {first['hardware']['cpu_cores']} host cores. "
     )

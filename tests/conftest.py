@@ -24,6 +24,8 @@ if "PYTEST_XDIST_WORKER" not in os.environ:
     _cache = tempfile.TemporaryDirectory(prefix="jaxsent-test-cache-")
     os.environ["JAXSENT_CACHE"] = _cache.name
 
+LONG_FILES = "conformance", "real_data", "sweep", "benchmarks", "readme", "hosts"
+
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 
@@ -70,6 +72,8 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
+    # Or one worker would start a long file when the other had nearly finished.
+    items.sort(key=lambda item: item.path.stem.removeprefix("test_") not in LONG_FILES)
     for item in items:
         for mark in ("online", "pods"):
             if item.get_closest_marker(mark) and not config.getoption(f"--{mark}"):
