@@ -53,3 +53,11 @@ def test_work_done_ahead_keeps_its_order_its_errors_and_its_bound():
     with pytest.raises(ZeroDivisionError):
         next(results)
     assert len(made) <= 6
+
+
+def test_half_precision_gradients_are_the_same_when_stacked_and_sharded():
+    left, right = jax.random.normal(jax.random.key(0), (2, 4, 8, 8))
+    gradient = jax.grad(lambda a, b: jnp.sin(product(a, b, "bfloat16")).sum(), (0, 1))
+    spread = jax.NamedSharding(jax.sharding.Mesh(jax.local_devices()[:4], ("runs",)), jax.P("runs"))
+    found = jax.jit(jax.vmap(gradient), in_shardings=spread)(left, right)
+    assert_close([own[3] for own in found], [*gradient(left[3], right[3])], atol=0.02)

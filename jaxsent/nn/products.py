@@ -24,9 +24,9 @@ def _forward(left: Array, right: Array, dtype: str) -> tuple[Array, tuple[Array,
 
 def _transposed(matrix: Array) -> Array:
     """A CPU's kernel for bfloat16 takes no transposed operand, so there this one is a copy."""
-    if jax.default_backend() != "cpu":
-        return matrix.T
-    return with_layout_constraint(matrix.T, Layout((0, 1)))
+    return jax.lax.platform_dependent(
+        matrix, cpu=lambda own: with_layout_constraint(own.T, Layout((0, 1))), default=jnp.transpose
+    )
 
 
 def _backward(dtype: str, operands: tuple[Array, Array], incoming: Array) -> tuple[Array, Array]:
